@@ -1,0 +1,1 @@
+"""File to typed table to splits to encoded folds."""
