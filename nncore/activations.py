@@ -1,0 +1,91 @@
+"""Activations. Each overwrites `z` with its value and writes its derivative into `slope`."""
+
+from collections.abc import Callable
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from nncore.arrays import Array
+
+LEAK = 0.01
+SELU_SCALE, SELU_ALPHA = 1.0507009873554805, 1.6732632423543772
+GELU_STEEPNESS = 1.702
+
+
+@lru_cache(maxsize=8)
+def _zeros(shape: tuple[int, ...], dtype: np.dtype) -> Array:
+    """`maximum` against an array is vectorised, and against a scalar is not."""
+    return np.zeros(shape, dtype)
+
+
+def logistic(z: Array, out: Array, steepness: float = 1.0) -> None:
+    """1/(1 + exp(−steepness·z)), by way of tanh, which is quicker and cannot overflow."""
+    np.multiply(z, 0.5 * steepness, out=out)
+    np.tanh(out, out=out)
+    out *= 0.5
+    out += 0.5
+
+
+def sigmoid(z: Array, slope: Array) -> None:
+    logistic(z, out=z)
+    np.subtract(1, z, out=slope)
+    slope *= z
+
+
+def tanh(z: Array, slope: Array) -> None:
+    np.tanh(z, out=z)
+    np.square(z, out=slope)
+    np.subtract(1, slope, out=slope)
+
+
+def relu(z: Array, slope: Array) -> None:
+    np.copyto(slope, z > 0)
+    z *= slope
+
+
+def leaky_relu(z: Array, slope: Array) -> None:
+    np.copyto(slope, z > 0)
+    slope *= 1 - LEAK
+    slope += LEAK
+    z *= slope
+
+
+def gelu(z: Array, slope: Array) -> None:
+    """z·σ(1.702z), the sigmoid form of GELU (Hendrycks and Gimpel 2016)."""
+    logistic(z, out=slope, steepness=GELU_STEEPNESS)
+    z *= slope
+    rest = 1 - slope
+    rest *= z
+    rest *= GELU_STEEPNESS
+    slope += rest
+
+
+def selu(z: Array, slope: Array) -> None:
+    """scale·z above zero, and scale·α·(exp(z) − 1) below."""
+    below = np.minimum(z, _zeros(z.shape, z.dtype))
+    np.copyto(slope, z > 0)
+    z -= below
+    np.exp(below, out=below)
+    below *= SELU_ALPHA
+    slope *= 1 - SELU_ALPHA
+    slope += below
+    slope *= SELU_SCALE
+    z += below
+    z -= SELU_ALPHA
+    z *= SELU_SCALE
+
+
+class Activation(NamedTuple):
+    apply: Callable[[Array, Array], None]
+    init: str
+
+
+ACTIVATIONS = {
+    "sigmoid": Activation(sigmoid, "xavier"),
+    "tanh": Activation(tanh, "xavier"),
+    "relu": Activation(relu, "he"),
+    "leaky_relu": Activation(leaky_relu, "he"),
+    "gelu": Activation(gelu, "he"),
+    "selu": Activation(selu, "xavier"),
+}

@@ -1,0 +1,61 @@
+"""Which parameters a network has, and where each lies in one flat buffer."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from math import prod
+
+from nncore.arrays import Array, Layout
+from nncore.embeddings import CATEGORY_SIZE
+from nncore.recipe import Recipe
+
+
+@dataclass(frozen=True)
+class Architecture:
+    recipe: Recipe
+    layout: Layout
+
+    @property
+    def embeds_numbers(self) -> bool:
+        return self.recipe.embedding != "none" and self.layout.numbers > 0
+
+    @property
+    def embedded(self) -> int:
+        """How many of the first dense layer's inputs come from embeddings."""
+        numbers = self.layout.numbers * self.recipe.embedding_size if self.embeds_numbers else 0
+        return numbers + len(self.layout.vocabularies) * CATEGORY_SIZE
+
+    @property
+    def inputs(self) -> int:
+        return self.embedded + self.layout.numbers + self.layout.flags
+
+    @cached_property
+    def dense(self) -> dict[str, tuple[int, int]]:
+        """Each dense layer's matrix, whose last column is the bias."""
+        sizes = pairwise((self.inputs, *self.recipe.hidden, self.layout.outputs))
+        return {f"dense{depth}": (outputs, inputs + 1) for depth, (inputs, outputs) in enumerate(sizes)}
+
+    @cached_property
+    def shapes(self) -> dict[str, tuple[int, ...]]:
+        recipe, layout = self.recipe, self.layout
+        shapes: dict[str, tuple[int, ...]] = {}
+        if self.embeds_numbers:
+            shapes["lines"] = (layout.numbers, recipe.embedding_units, 2)
+            shapes["mix"] = (layout.numbers, recipe.embedding_size, recipe.embedding_units)
+        if layout.vocabularies:
+            shapes["levels"] = (sum(layout.vocabularies), CATEGORY_SIZE)
+        if recipe.feature_scale:
+            shapes["scale"] = (self.inputs, 1)
+        return shapes | self.dense
+
+    @property
+    def size(self) -> int:
+        return sum(map(prod, self.shapes.values()))
+
+    def views(self, flat: Array) -> dict[str, Array]:
+        """Named views, each (stack, *shape), into a (stack, size) buffer."""
+        views, start = {}, 0
+        for name, shape in self.shapes.items():
+            views[name] = flat[:, start : start + prod(shape)].reshape(-1, *shape, copy=False)
+            start += prod(shape)
+        return views

@@ -1,0 +1,29 @@
+"""The array type, and the shape of the problem that a network is built for.
+
+Inside a network every array is (stack, units, rows): one leading entry per network, and rows last so
+that elementwise passes run over long contiguous stretches.
+"""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Output = Literal["sigmoid", "softmax", "identity"]
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The columns of `x` are numbers, then flags, then one code per vocabulary."""
+
+    numbers: int
+    flags: int = 0  # indicators, which are neither embedded nor given noise
+    vocabularies: tuple[int, ...] = ()  # the number of levels of each embedded category column
+    output: Output = "identity"
+    outputs: int = 1
+    image: tuple[int, ...] | None = None  # height, width and perhaps channels of the numbers
+
+    @property
+    def columns(self) -> int:
+        return self.numbers + self.flags + len(self.vocabularies)

@@ -1,0 +1,81 @@
+"""Backpropagation against central differences, on the training code itself, in float64."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from nncore.activations import ACTIVATIONS
+from nncore.architecture import Architecture
+from nncore.arrays import Layout
+from nncore.initializers import initial_weights
+from nncore.losses import as_targets
+from nncore.network import Network, with_ones
+from nncore.penalties import Penalty
+from nncore.recipe import Recipe
+
+TOLERANCE = 1e-6
+STEP = 1e-6
+ROWS = 7
+
+
+def gradient_errors(recipe: Recipe, layout: Layout, seed: int = 0) -> dict[str, float]:
+    """‖backprop − numeric‖ / (‖backprop‖ + ‖numeric‖) for each learned array, on random rows."""
+    rng = np.random.default_rng(seed)
+    architecture = Architecture(recipe, layout)
+    x = rng.normal(size=(ROWS, layout.columns))
+    for column, levels in enumerate(layout.vocabularies, layout.numbers + layout.flags):
+        x[:, column] = rng.integers(levels, size=ROWS)
+    y = (
+        rng.normal(size=ROWS)
+        if layout.output == "identity"
+        else rng.integers(max(layout.outputs, 2), size=ROWS)
+    )
+    weights = initial_weights(architecture, x, y, rng)[None]
+    weights += rng.normal(0, 0.1, weights.shape)  # off the kinks of ReLU, L1 and the bin edges
+    inputs, targets = with_ones(x).T[None], as_targets(y[None], layout, x.dtype)
+    shares = rng.dirichlet(np.ones(ROWS))[None, None]
+    network = Network(architecture, weights, ROWS, rng)  # dropout keeps its mask until it is redrawn
+    penalty = Penalty(architecture, weights, [ROWS])
+
+    def loss() -> float:
+        per_row = network.loss.per_row(network.forward(inputs), targets)
+        return float((per_row * shares).sum() + penalty.value()[0])
+
+    loss()
+    network.backward(targets, shares)
+    penalty.add_gradient(network.gradient)
+    numeric = np.empty_like(weights)
+    for place, value in enumerate(weights[0].copy()):
+        weights[0, place] = value + STEP
+        above = loss()
+        weights[0, place] = value - STEP
+        numeric[0, place] = (above - loss()) / (2 * STEP)
+        weights[0, place] = value
+
+    ours, theirs = architecture.views(network.gradient), architecture.views(numeric)
+    if recipe.embedding == "piecewise":
+        ours.pop("lines", None)  # fixed, not learned
+    norm = np.linalg.norm
+    return {name: float(norm(g - theirs[name]) / (norm(g) + norm(theirs[name]))) for name, g in ours.items()}
+
+
+def standard_cases() -> Iterator[tuple[str, Recipe, Layout]]:
+    """Every layer, activation, loss and penalty."""
+    recipe, layout = Recipe(hidden=(5, 4), activation="tanh"), Layout(3, 1, output="softmax", outputs=3)
+    categories = replace(layout, vocabularies=(4, 3))
+    for name in ACTIVATIONS:
+        yield f"{name} activation", replace(recipe, activation=name), layout
+    yield "sigmoid output", recipe, Layout(3, output="sigmoid")
+    yield "identity output", recipe, Layout(3)
+    yield "no hidden layer", replace(recipe, hidden=()), layout
+    yield "L2 penalty", replace(recipe, lambda_=0.7), layout
+    yield "L1 penalty", replace(recipe, lambda_=0.7, penalty="l1"), layout
+    yield "penalty per weight", replace(recipe, lambda_=0.7, penalty_per_weight=True), layout
+    yield "dropout, fixed mask", replace(recipe, dropout=0.3), layout
+    yield "feature scale", replace(recipe, feature_scale=True), layout
+    yield "category embedding", recipe, categories
+    small = replace(recipe, embedding_units=4, embedding_size=2)
+    yield "periodic embedding", replace(small, embedding="periodic"), layout
+    yield "piecewise embedding", replace(small, embedding="piecewise"), layout
+    yield "all together", replace(small, embedding="periodic", feature_scale=True, dropout=0.2), categories

@@ -1,0 +1,117 @@
+"""Layers. Each owns its buffers, and has its derivative beside its forward step.
+
+What passes forward is (stack, units + 1, rows). The last unit is always 1, so a bias is one more column
+of a weight matrix and costs no pass of its own. What passes backward leaves that unit out.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from nncore.arrays import Array
+
+
+class Parameter(NamedTuple):
+    """Views into a network's flat buffers."""
+
+    value: Array
+    gradient: Array
+
+
+class Layer(Protocol):
+    def forward(self, x: Array, /) -> Array: ...
+
+    def backward(self, d_out: Array, /) -> Array: ...
+
+
+class Dense:
+    """out = W·x, with W (stack, outputs, inputs + 1). Only `learned_inputs` inputs get a derivative."""
+
+    def __init__(self, weights: Parameter, rows: int, learned_inputs: int) -> None:
+        self.weights, self.gradient = weights
+        stack, outputs, _ = self.weights.shape
+        self.out = np.ones((stack, outputs + 1, rows), self.weights.dtype)
+        self.units = self.out[:, :-1]
+        self.d_x = np.empty((stack, learned_inputs, rows), self.weights.dtype)
+        self.transposed = self.weights[..., :learned_inputs].mT
+        # `matmul` does not hand an outer product to BLAS, and its own loop is slow.
+        self.product = np.multiply if outputs == 1 else np.matmul
+
+    def forward(self, x: Array) -> Array:
+        self.x = x
+        np.matmul(self.weights, x, out=self.units)
+        return self.out
+
+    def backward(self, d_out: Array) -> Array:
+        np.matmul(d_out, self.x.mT, out=self.gradient)
+        if self.d_x.size:
+            self.product(self.transposed, d_out, out=self.d_x)
+        return self.d_x
+
+
+class Nonlinearity:
+    """Applies an activation in place."""
+
+    def __init__(self, apply: Callable[[Array, Array], None], like: Array) -> None:
+        self.apply = apply
+        self.slope = np.empty_like(like)
+        self.unit_slope = self.slope[:, :-1]
+
+    def forward(self, x: Array) -> Array:
+        self.apply(x, self.slope)
+        x[:, -1] = 1
+        return x
+
+    def backward(self, d_out: Array) -> Array:
+        d_out *= self.unit_slope
+        return d_out
+
+
+class Dropout:
+    """Inverted dropout, in place: kept units grow by 1/(1 − rate), so prediction needs no correction.
+
+    A mask is a window, at a random offset, into one long run of coin flips. That costs nothing per step,
+    and rows are shuffled, so a row still meets a fresh mask each time.
+    """
+
+    OFFSETS = 8191
+
+    def __init__(self, rate: float, like: Array, rng: np.random.Generator) -> None:
+        self.shape = like.shape[1:]
+        self.size = like[0].size
+        kept = rng.random(self.size + self.OFFSETS, np.float32) >= rate
+        self.flips = kept.astype(like.dtype) / (1 - rate)
+        self.rng = rng
+        self.redraw()
+
+    def redraw(self) -> None:
+        start = int(self.rng.random() * self.OFFSETS)
+        self.mask = self.flips[start : start + self.size].reshape(self.shape)
+
+    def forward(self, x: Array) -> Array:
+        x[:, :-1] *= self.mask[:-1]
+        return x
+
+    def backward(self, d_out: Array) -> Array:
+        d_out *= self.mask[:-1]
+        return d_out
+
+
+class Scale:
+    """A learnable factor per input, (stack, inputs, 1): a soft choice of features."""
+
+    def __init__(self, factors: Parameter, rows: int) -> None:
+        self.factors, self.gradient = factors
+        stack, inputs, _ = self.factors.shape
+        self.out = np.ones((stack, inputs + 1, rows), self.factors.dtype)
+
+    def forward(self, x: Array) -> Array:
+        self.x = x[:, :-1]
+        np.multiply(self.x, self.factors, out=self.out[:, :-1])
+        return self.out
+
+    def backward(self, d_out: Array) -> Array:
+        np.einsum("sur,sur->su", d_out, self.x, out=self.gradient[..., 0])
+        d_out *= self.factors
+        return d_out

@@ -1,0 +1,93 @@
+"""A stack of networks of one architecture: forward, loss and backward."""
+
+import numpy as np
+
+from nncore.activations import ACTIVATIONS
+from nncore.architecture import Architecture
+from nncore.arrays import Array
+from nncore.embeddings import CategoryEmbedding, Embeddings, NumberEmbedding
+from nncore.layers import Dense, Dropout, Layer, Nonlinearity, Parameter, Scale
+from nncore.losses import LOSSES
+
+PREDICTION_ROWS = 520  # small enough for the cache; not a power of two, whose strides collide in it
+
+
+class Network:
+    """Layers wired to `weights`, (stack, size), for batches of `rows` rows.
+
+    Dropout acts only if it is given a generator.
+    """
+
+    def __init__(
+        self, architecture: Architecture, weights: Array, rows: int, rng: np.random.Generator | None = None
+    ) -> None:
+        recipe = architecture.recipe
+        self.weights, self.gradient = weights, np.zeros(weights.shape, weights.dtype)
+        self.loss = LOSSES[architecture.layout.output]
+        values, gradients = architecture.views(weights), architecture.views(self.gradient)
+        parameters = {name: Parameter(values[name], gradients[name]) for name in values}
+
+        self.layers: list[Layer] = []
+        learned_inputs = architecture.embedded
+        if learned_inputs:
+            self.layers.append(_embeddings(architecture, parameters, weights, rows))
+        if recipe.feature_scale:
+            self.layers.append(Scale(parameters["scale"], rows))
+            learned_inputs = architecture.inputs
+        *hidden, last = architecture.dense
+        for name, width in zip(hidden, recipe.hidden, strict=True):
+            dense = Dense(parameters[name], rows, learned_inputs)
+            self.layers += [dense, Nonlinearity(ACTIVATIONS[recipe.activation].apply, dense.out)]
+            if rng and recipe.dropout:
+                self.layers.append(Dropout(recipe.dropout, dense.out, rng))
+            learned_inputs = width
+        self.head = Dense(parameters[last], rows, learned_inputs)
+        self.layers.append(self.head)
+        self.dropouts = [layer for layer in self.layers if isinstance(layer, Dropout)]
+        self.d_out = np.empty(self.head.units.shape, weights.dtype)
+
+    def forward(self, x: Array) -> Array:
+        """(stack, columns + 1, rows), the last column all ones, to raw outputs (stack, outputs, rows)."""
+        for layer in self.layers:
+            x = layer.forward(x)
+        return self.head.units
+
+    def backward(self, targets: Array, shares: Array) -> None:
+        """Fills `gradient` for the last forward pass. A row's loss counts by its share, (stack, 1, rows)."""
+        d_out = self.d_out
+        self.loss.predict(self.head.units, d_out)
+        d_out -= targets
+        d_out *= shares
+        for layer in reversed(self.layers):
+            d_out = layer.backward(d_out)
+
+
+def _embeddings(
+    architecture: Architecture, parameters: dict[str, Parameter], weights: Array, rows: int
+) -> Embeddings:
+    layout, numbers, categories = architecture.layout, None, None
+    if architecture.embeds_numbers:
+        periodic = architecture.recipe.embedding == "periodic"
+        numbers = NumberEmbedding(parameters["lines"], parameters["mix"], rows, periodic=periodic)
+    if layout.vocabularies:
+        categories = CategoryEmbedding(parameters["levels"], layout.vocabularies)
+    out = np.ones((len(weights), architecture.inputs + 1, rows), weights.dtype)
+    return Embeddings(layout, numbers, categories, out)
+
+
+def with_ones(x: Array) -> Array:
+    """Appends the column of ones that carries the biases."""
+    return np.concatenate([x, np.ones((*x.shape[:-1], 1), x.dtype)], axis=-1)
+
+
+def raw_outputs(architecture: Architecture, weights: Array, x: Array) -> Array:
+    """Every network's logits or values for the same rows: x (rows, columns) to (stack, rows, outputs)."""
+    rows = max(1, min(len(x), PREDICTION_ROWS))
+    network = Network(architecture, weights, rows)
+    batch = with_ones(np.zeros((1, rows, x.shape[1]), weights.dtype))
+    out = np.empty((len(weights), len(x), architecture.layout.outputs), weights.dtype)
+    for start in range(0, len(x), rows):
+        part = x[start : start + rows]
+        batch[0, : len(part), :-1] = part
+        out[:, start : start + rows] = network.forward(batch.mT).mT[:, : len(part)]
+    return out
