@@ -15,3 +15,9 @@ def suggest(typed: str, known: Iterable[str]) -> str:
         return f"Did you mean {nearest[0]!r}?"
     more = ", …" if len(names) > 20 else "."
     return f"Choose from {', '.join(map(repr, names[:20]))}{more}"
+
+
+def newer_format(source: object, found: int, known: int) -> SweepsError:
+    return SweepsError(
+        f"{source} has format {found}, and this version reads up to {known}. Upgrade nn-sweeps."
+    )

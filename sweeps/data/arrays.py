@@ -27,7 +27,7 @@ class Fold(NamedTuple):
     dev: Rows
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Dataset:
     """Every labelled row of a study, and how they are split."""
 
@@ -38,3 +38,14 @@ class Dataset:
     groups: NDArray[np.int32] | None
     folds: tuple[Fold, ...]  # all repeats, one after another
     test: Rows
+
+    def truth(self, rows: Rows) -> tuple[NDArray[Any], NDArray[np.float64]]:
+        """The targets and weights that a metric needs."""
+        return self.y[rows], np.ones(len(rows)) if self.weights is None else self.weights[rows]
+
+
+def spread_sample(rows: Rows, most: int) -> Rows:
+    """At most `most` of the rows, in order, and the same ones every time."""
+    if len(rows) <= most:
+        return rows
+    return rows[np.sort(np.random.default_rng(0).choice(len(rows), most, replace=False))]

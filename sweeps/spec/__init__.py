@@ -1,0 +1,1 @@
+"""Study file and options to one validated, frozen Spec."""

@@ -1,0 +1,38 @@
+"""The `sweeps` command. Each command imports what it needs when it runs, so that the others start quickly."""
+
+import gc
+import os
+import signal
+import sys
+
+import click
+
+from sweeps.cli import results, tables, training
+from sweeps.cli.common import Commands
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="nn-sweeps")
+def cli() -> None:
+    """Find the best neural network for a table, with an honest error and the reason it is not better.
+
+    \b
+    sweeps run table.csv --target price --time 60s
+    sweeps predict table new.csv --out predictions.csv
+    """
+
+
+for module in (training, results, tables):
+    for each in module.COMMANDS:
+        cli.add_command(each)
+
+
+def main() -> None:
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the cores are for the workers
+    gc.set_threshold(100_000)  # start-up makes many objects and little garbage
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
+    try:
+        cli()
+    finally:
+        gc.freeze()  # or the interpreter spends a fifth of a second collecting on its way out

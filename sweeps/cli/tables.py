@@ -1,0 +1,90 @@
+"""Commands that take a table."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from sweeps.cli import common
+from sweeps.errors import SweepsError
+from sweeps.folder import replacing
+from sweeps.report.words import command, printable
+
+
+@click.command()
+@click.argument("name")
+@click.argument("table", type=click.Path(path_type=Path))
+@click.option(
+    "--out",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="A CSV, TSV or Parquet file.  [default: stdout]",
+)
+@click.option("--keep", metavar="COL", multiple=True, help="Copy a column to the output. Repeatable.")
+@common.storage
+def predict(name: str, table: Path, out: Path | None, keep: tuple[str, ...], storage: str | None) -> None:
+    """Predict every row of a table.
+
+    NAME is a study, or a model file.
+    """
+    import numpy as np
+
+    from sweeps.api import load
+    from sweeps.data.new_rows import write_table
+    from sweeps.model.predictions import predictions
+
+    if out and out.resolve() == table.resolve():
+        raise SweepsError(f"--out would overwrite the table {table}. Name another file.")
+    model = load(name, storage=storage).model
+    write_table(predictions(model, table, np.array(model.description.table.classes, object), keep), out)
+    if out:
+        click.echo(printable(f"Wrote {out}."), err=True)
+
+
+@click.command()
+@click.argument("table")
+@common.reading_options
+@common.as_json
+def inspect(table: str, as_json: bool, **options: Any) -> None:
+    """Show how a table is read. Trains nothing.
+
+    TABLE is a table, builtin:NAME or a study file.
+    """
+    from sweeps.data.profile import profile
+    from sweeps.data.table import read_table
+    from sweeps.report.inspection import print_profile
+    from sweeps.spec.files import read_study_file
+    from sweeps.spec.study import build_spec
+
+    is_study_file = table.lower().endswith(".toml")
+    spec = (
+        read_study_file(Path(table), options)
+        if is_study_file
+        else build_spec({"data": {"path": table}}, options)
+    )
+    (common.print_json if as_json else print_profile)(profile(read_table(spec.data)))
+
+
+@click.command()
+@click.argument("table")
+@common.reading_options
+@click.option("--out", type=click.Path(dir_okay=False, path_type=Path), help="[default: studies/NAME.toml]")
+def init(table: str, out: Path | None, **options: Any) -> None:
+    """Write a commented study file for a table."""
+    from sweeps.data.table import read_table
+    from sweeps.spec.files import rebased, table_stem
+    from sweeps.spec.study import build_spec
+    from sweeps.spec.template import commented_study_file
+
+    out = out or Path("studies", f"{table_stem(table)}.toml")
+    if out.exists():
+        raise SweepsError(f"{out} exists already. Edit it, or name another file with --out.")
+    spec = build_spec({"data": {"path": table}}, options)
+    schema = read_table(spec.data).schema
+    found = {"target": schema.target, "task": "classification" if schema.classes else "regression"}
+    spec = rebased(build_spec(spec.model_dump(), found), old=Path(), new=out.parent)
+    with replacing(out) as file:
+        file.write(commented_study_file(spec.data).encode())
+    click.echo(printable(f"Wrote {out}. Next: {command('run', str(out))}"))
+
+
+COMMANDS = (predict, inspect, init)

@@ -1,0 +1,117 @@
+"""Raw features to network inputs. An encoder is fitted on one fold's training rows, and on nothing else."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from nncore.arrays import Array, Layout
+from sweeps.data.arrays import UNSEEN_LEVEL, Dataset, Features, Rows
+
+MOST_ONE_HOT_LEVELS = 48  # a column with more is embedded
+MOST_EMBEDDED_LEVELS = 10_000  # the rarer ones share one vector, as do levels seen fewer times than:
+FEWEST_EMBEDDED_ROWS = 3
+STATISTICS_ROWS = 100_000
+BLOCK_VALUES = 1 << 20  # encoded at a time, to bound the memory of temporaries
+LARGEST_INPUT = {"standard": 1e3, "robust": 1e3, "none": 1e12}
+
+
+class Encoder(NamedTuple):
+    """Arrays alone, so that it is stored as it is."""
+
+    center: Array  # per number, and what a missing one becomes
+    spread: Array
+    holed: Array  # the numbers that were ever missing, each of which gets a flag
+    slots: Array  # (category columns, codes): a level's place among its column's inputs, or 0 if unknown
+    target: Array  # the mean and spread of a regression target
+
+    @property
+    def embedded(self) -> Array:
+        return np.asarray(self.levels > MOST_ONE_HOT_LEVELS)
+
+    @property
+    def levels(self) -> Array:
+        return np.asarray(self.slots.max(axis=1, initial=0))
+
+    def layout(self, n_classes: int, image: tuple[int, ...] | None = None) -> Layout:
+        return Layout(
+            numbers=len(self.center),
+            flags=len(self.holed) + int(self.levels[~self.embedded].sum()),
+            vocabularies=tuple(int(levels) + 1 for levels in self.levels[self.embedded]),
+            output="identity" if not n_classes else "sigmoid" if n_classes == 2 else "softmax",
+            outputs=n_classes if n_classes > 2 else 1,
+            image=image,
+        )
+
+    def encode(self, features: Features, scaling: str, rows: Rows | None = None) -> Array:
+        rows = np.arange(len(features.numbers)) if rows is None else rows
+        x = np.zeros((len(rows), self.layout(0).columns), np.float32)
+        block = max(1, BLOCK_VALUES // max(1, x.shape[1]))
+        for start in range(0, len(rows), block):
+            self._fill(x[start : start + block], features.take(rows[start : start + block]), scaling)
+        return x
+
+    def in_target_units(self, z: Array) -> Array:
+        return np.asarray(z * self.target[1] + self.target[0])
+
+    def _fill(self, x: Array, features: Features, scaling: str) -> None:
+        numbers, place = features.numbers, len(self.center)
+        with np.errstate(over="ignore"):
+            scaled = (numbers - self.center) / self.spread
+        scaled[np.isnan(scaled)] = 0
+        if scaling == "none":
+            scaled += self.center
+        x[:, :place] = scaled.clip(-LARGEST_INPUT[scaling], LARGEST_INPUT[scaling], out=scaled)
+        if scaling == "robust":
+            x[:, :place] /= np.sqrt(1 + np.square(x[:, :place] / 3))
+        x[:, place : place + len(self.holed)] = np.isnan(numbers[:, self.holed])
+        place += len(self.holed)
+
+        shifted = features.codes - UNSEEN_LEVEL
+        shifted[shifted >= self.slots.shape[1]] = 0
+        slots = self.slots[np.arange(len(self.slots)), shifted]
+        embedded, levels = self.embedded, self.levels
+        starts = place + np.cumsum(levels[~embedded]) - levels[~embedded]
+        one_hot = slots[:, ~embedded]
+        row, column = np.nonzero(one_hot)
+        x[row, starts[column] + one_hot[row, column] - 1] = 1
+        x[:, x.shape[1] - embedded.sum() :] = slots[:, embedded]
+
+
+def fit_encoder(data: Dataset, rows: Rows, scaling: str, image: tuple[int, ...] | None = None) -> Encoder:
+    numbers = data.features.numbers
+    sample = numbers[rows[:: 1 + len(rows) // STATISTICS_ROWS]]
+    if image:  # pixels move between columns, so they share one scale
+        center, spread = np.repeat([_center_and_spread(sample.ravel(), "standard")], sample.shape[1], 0).T
+    else:
+        center, spread = np.reshape([_center_and_spread(column, scaling) for column in sample.T], (-1, 2)).T
+    places = [_places(column[rows] - UNSEEN_LEVEL) for column in data.features.codes.T]
+    slots = np.zeros((len(places), max(map(len, places), default=1)), np.int32)
+    for column, known in zip(slots, places, strict=True):
+        column[: len(known)] = known
+    target = (0.0, 1.0) if data.n_classes else _center_and_spread(data.y[rows], "standard")
+    return Encoder(center, spread, np.flatnonzero(np.isnan(sample).any(axis=0)), slots, np.array(target))
+
+
+def _center_and_spread(column: Array, scaling: str) -> tuple[float, float]:
+    known = column[~np.isnan(column)]
+    if not len(known):
+        return 0.0, 1.0
+    unit = float(abs(known).max()) or 1.0  # sums of huge values would overflow
+    known = known / unit
+    if scaling == "robust":
+        known.sort()
+        low, center, high = known[[len(known) // 4, len(known) // 2, len(known) * 3 // 4]]
+        spread = (high - low) or 2 * known.std()
+    else:
+        center, spread = known.mean(), known.std()
+    return center * unit, 1.0 if scaling == "none" else spread * unit if spread > 1e-14 else unit
+
+
+def _places(codes: Array) -> Array:
+    """Numbers the levels that earn an input from 1, in their own order."""
+    counts = np.bincount(codes)
+    kept = counts > 0
+    if kept.sum() > MOST_ONE_HOT_LEVELS:
+        kept = counts >= FEWEST_EMBEDDED_ROWS
+        kept[np.argsort(-counts, kind="stable")[MOST_EMBEDDED_LEVELS:]] = False
+    return np.asarray(np.cumsum(kept) * kept)

@@ -1,0 +1,1 @@
+"""Trial results to one model: keep, combine, save, load and predict."""

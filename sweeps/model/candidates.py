@@ -1,0 +1,46 @@
+"""The best trials' weights and out-of-fold outputs, from which the final model is put together."""
+
+from collections.abc import Sequence
+from itertools import accumulate
+
+import numpy as np
+
+from nncore.arrays import Array
+from sweeps.evaluate.folds import FoldResult
+from sweeps.evaluate.record import Trial
+from sweeps.folder import StudyFolder
+from sweeps.model.archive import read_archive, write_archive
+
+MOST_CANDIDATES = 100
+MOST_BYTES = 500_000_000
+REMEDY = "Restore it, or delete it to go on without that trial's weights."
+
+
+def candidates(ranking: Sequence[Trial]) -> list[Trial]:
+    """The head of the ranking that fits the disk budget. A trial that drops out of it never returns."""
+    head = ranking[:MOST_CANDIDATES]
+    totals = accumulate(trial.bytes for trial in head)
+    return [
+        trial for trial, total in zip(head, totals, strict=True) if total <= MOST_BYTES or trial is head[0]
+    ]
+
+
+def save_candidate(folder: StudyFolder, number: int, folds: Sequence[FoldResult]) -> None:
+    arrays = {
+        "outputs": np.concatenate([fold.dev_outputs for fold in folds]),
+        "weights": np.concatenate([fold.weights for fold in folds]),
+        "sizes": np.array([fold.weights.size for fold in folds]),
+    }
+    write_archive(folder.trial(number), arrays)
+
+
+def load_outputs(folder: StudyFolder, number: int) -> Array:
+    """(dev rows of all folds, outputs)"""
+    with read_archive(folder.trial(number), REMEDY) as archive:
+        return archive["outputs"]
+
+
+def load_weights(folder: StudyFolder, number: int) -> list[Array]:
+    """One flat array per fold."""
+    with read_archive(folder.trial(number), REMEDY) as archive:
+        return np.split(archive["weights"], archive["sizes"].cumsum()[:-1])

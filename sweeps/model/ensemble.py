@@ -1,0 +1,93 @@
+"""The final model: networks with their preprocessing, which predicts from raw rows."""
+
+import os
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from nncore.architecture import Architecture
+from nncore.arrays import Array
+from nncore.network import raw_outputs
+from sweeps.data.arrays import Features
+from sweeps.data.encoding import Encoder
+from sweeps.data.schema import Schema
+from sweeps.evaluate.record import Stored
+from sweeps.model.archive import read_archive, write_archive
+from sweeps.spec.space import Params, recipe_from
+
+BLOCK_ROWS = 8320  # encoded and predicted by one thread at a time
+
+
+class Member(Stored):
+    trial: int
+    factor: float
+    params: Params
+
+
+class Description(Stored):
+    study: str
+    study_id: str
+    trials: int  # how many the study had
+    table: Schema
+    members: tuple[Member, ...]
+    fold_shares: tuple[float, ...]
+    constant: tuple[float, ...]
+    bounds: tuple[float | None, float | None] = (None, None)  # where a regression target piles up
+
+
+@dataclass(frozen=True)
+class Ensemble:
+    description: Description
+    encoders: dict[tuple[str, int], Encoder]  # by scaling and fold
+    weights: dict[tuple[int, int], Array]  # by trial and fold
+
+    def outputs(self, features: Features) -> Array:
+        """Logits or values, (rows, outputs)."""
+        starts = range(0, max(len(features.numbers), 1), BLOCK_ROWS)
+        blocks = [features.take(slice(start, start + BLOCK_ROWS)) for start in starts]
+        constant = np.array(self.description.constant)
+        tasks = [(block, *key) for block in blocks for key in self.encoders]
+        with threadpool_limits(1), ThreadPoolExecutor(os.cpu_count()) as threads:
+            parts = threads.map(lambda task: self._departure(*task), tasks)
+            z = np.concatenate([sum((next(parts) for _ in self.encoders), constant) for _ in blocks])
+        return np.asarray(z.clip(*self.description.bounds))
+
+    def _departure(self, features: Features, scaling: str, fold: int) -> Array:
+        """What the networks behind one encoder add to the constant."""
+        about, encoder = self.description, self.encoders[scaling, fold]
+        x, layout = encoder.encode(features, scaling), encoder.layout(len(about.table.classes))
+        total = np.zeros((len(x), layout.outputs))
+        for member in about.members:
+            if (recipe := recipe_from(member.params)).scaling == scaling:
+                z = raw_outputs(Architecture(recipe, layout), self.weights[member.trial, fold][None], x)[0]
+                total += member.factor * (encoder.in_target_units(z) - about.constant)
+        return total * about.fold_shares[fold]
+
+    def save(self, path: Path) -> None:
+        arrays = {"description": np.frombuffer(self.description.model_dump_json().encode(), np.uint8)}
+        arrays |= {f"weights/{trial}/{fold}": flat for (trial, fold), flat in self.weights.items()}
+        for (scaling, fold), encoder in self.encoders.items():
+            arrays |= {f"{part}/{scaling}/{fold}": array for part, array in encoder._asdict().items()}
+        write_archive(path, arrays)
+
+
+def load_ensemble(path: Path) -> Ensemble:
+    with read_archive(path, "Restore it, or delete it and run its study again to rebuild it.") as archive:
+        about = Description.model_validate_json(archive["description"].tobytes())
+        folds = range(len(about.fold_shares))
+        encoders = {
+            (scaling, fold): Encoder(*(archive[f"{part}/{scaling}/{fold}"] for part in Encoder._fields))
+            for scaling in scalings(about)
+            for fold in folds
+        }
+        weights = {
+            (m.trial, fold): archive[f"weights/{m.trial}/{fold}"] for m in about.members for fold in folds
+        }
+    return Ensemble(about, encoders, weights)
+
+
+def scalings(description: Description) -> list[str]:
+    return sorted({recipe_from(member.params).scaling for member in description.members})

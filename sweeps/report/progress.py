@@ -1,0 +1,87 @@
+"""Live progress, on stderr."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from rich.progress import BarColumn, SpinnerColumn, TextColumn, TimeElapsedColumn
+from rich.progress import Progress as Bar
+
+from sweeps.evaluate.metrics import METRICS
+from sweeps.evaluate.record import Record, Trial
+from sweeps.report.console import console
+from sweeps.report.inspection import brief
+from sweeps.report.words import counted, number, printable, setting
+from sweeps.search.clock import Clock
+from sweeps.search.plan import trial_limit
+
+
+class Progress:
+    """A bar and a line per new best trial on a terminal; a line per trial when piped."""
+
+    def __init__(self, *, shown: bool) -> None:
+        self.shown, self._console = shown, console(stderr=True)
+        self._console.quiet = not shown
+        self.resumable: str | None = None  # the study's name, once a trial of it is stored
+
+    def say(self, text: str, style: str = "") -> None:
+        self._console.print(printable(text), style=style)
+
+    def warn(self, text: str) -> None:
+        if self.shown:
+            self.say(f"Warning: {text}", "yellow")
+        else:
+            warnings.warn(text, stacklevel=2)
+
+    def table(self, profile: dict[str, Any]) -> None:
+        for line in brief(profile):
+            self.say(line)
+        for warning in profile["warnings"]:
+            self.warn(warning)
+
+    @contextmanager
+    def training(self, record: Record, workers: int, clock: Clock) -> Iterator[None]:
+        setup, done = record.setup, len(record.trials)
+        self._limit, self._clock = trial_limit(setup.spec, setup.space), clock
+        self._best = record.best.dev_error if record.best else float("inf")
+        self.resumable = setup.name if done else None
+        start = f"Resuming {setup.name} after {counted(done, 'trial')}" if done else f"Starting {setup.name}"
+        test = counted(setup.test_rows, "sealed test row") if setup.test_rows else "no test rows"
+        self.say(f"{start}: {counted(setup.folds, 'fold')}, {test}, {counted(workers, 'worker')}.")
+        columns = (
+            SpinnerColumn(),
+            BarColumn(24),
+            TimeElapsedColumn(),
+            TextColumn("{task.description}", markup=False),
+        )
+        live = self.shown and self._console.is_terminal
+        self._bar = Bar(
+            *columns, console=self._console, transient=True, refresh_per_second=4, disable=not live
+        )
+        self._task = self._bar.add_task("training the first trial", total=1)
+        if not live:
+            yield
+            return
+        with self._bar:
+            yield
+
+    def update(self, record: Record) -> None:
+        trial, done = record.trials[-1], len(record.trials)
+        self.resumable = record.setup.name
+        improved = trial.state == "complete" and trial.dev_error < self._best
+        self._best = trial.dev_error if improved else self._best
+        if improved or self._bar.disable:
+            self.say(_line(trial, improved))
+        share = max(done / self._limit if self._limit else 0, self._clock.elapsed / self._clock.seconds)
+        count = f"{done} of {self._limit} trials" if self._limit else counted(done, "trial")
+        best = f"best {METRICS[record.setup.metric].label} {number(self._best)}"
+        self._bar.update(self._task, completed=min(share, 0.999), description=f"{count}, {best}")
+
+
+def _line(trial: Trial, improved: bool) -> str:
+    if trial.state == "diverged":
+        return f"trial {trial.number:<4} diverged: {trial.failure}"
+    note = "best so far" if improved else "pruned" if trial.state == "pruned" else ""
+    network = f"{setting(trial.recipe.hidden)} {trial.recipe.activation}"
+    return f"trial {trial.number:<4} train {number(trial.train_error):<9} dev {number(trial.dev_error):<9} {network:<21} {note}".rstrip()

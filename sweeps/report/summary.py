@@ -1,0 +1,69 @@
+"""A study as plain values: the JSON of `run`, `show` and `list`, and the leaderboard's rows."""
+
+from typing import Any
+
+from sweeps.evaluate.comparison import tied_with_best
+from sweeps.evaluate.diagnosis import Diagnosis
+from sweeps.evaluate.record import Record
+
+
+def headline(record: Record) -> dict[str, Any]:
+    best, result = record.best, record.current_result
+    return {
+        "name": record.setup.name,
+        "target": record.setup.table.target,
+        "task": record.setup.table.task,
+        "metric": record.setup.metric,
+        "trial_count": len(record.trials),
+        "best_trial": best.number if best else None,
+        "dev_error": best.dev_error if best else None,
+        "expected_error": result.expected_error if result else None,
+        "test_error": result.test_error if result else None,
+    }
+
+
+def summary(record: Record) -> dict[str, Any]:
+    result, diagnosis = record.current_result, Diagnosis(record)
+    return headline(record) | {
+        "expected_interval": list(result.interval) if result else None,
+        "test_looks": record.result.test_looks if record.result else 0,
+        "members": [{"trial": trial, "factor": factor} for trial, factor in result.members.items()]
+        if result
+        else [],
+        "importance": result.importance if result else {},
+        "constant_error": diagnosis.constant,
+        "achievable_error": diagnosis.achievable,
+        "findings": diagnosis.findings(),
+        "trials": _trials(record),
+    }
+
+
+def leaderboard_rows(record: Record) -> list[dict[str, Any]]:
+    trials = _trials(record)
+    order = [*record.ranking, *(trial for trial in record.trials if trial.state != "complete")]
+    nested = ("params", "dev_scores", "symptoms")
+    rows = (trials[trial.number] for trial in order)
+    return [{key: value for key, value in row.items() if key not in nested} | row["params"] for row in rows]
+
+
+def _trials(record: Record) -> list[dict[str, Any]]:
+    diagnosis, tied = Diagnosis(record), tied_with_best(record)
+    rows = []
+    for trial in record.trials:
+        verdict, scored = diagnosis.verdict(trial), bool(trial.dev_scores)
+        rows.append(
+            {
+                "number": trial.number,
+                "state": trial.state,
+                "params": trial.params,
+                "train_error": trial.train_error if scored else None,
+                "dev_error": trial.dev_error if scored else None,
+                "dev_spread": trial.dev_spread if scored else None,
+                "dev_scores": list(trial.dev_scores),
+                "tied_with_best": trial.number in tied,
+                "diagnosis": verdict.label,
+                "advice": verdict.advice,
+                "symptoms": list(verdict.symptoms),
+            }
+        )
+    return rows

@@ -1,0 +1,156 @@
+"""One call of `run`, from the spec to the final model."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from sweeps.data.arrays import Dataset
+from sweeps.data.schema import Schema
+from sweeps.errors import SweepsError
+from sweeps.evaluate.metrics import METRICS
+from sweeps.evaluate.record import Record, Result
+from sweeps.folder import StudyFolder
+from sweeps.model.assembly import assemble
+from sweeps.report.progress import Progress
+from sweeps.search.clock import Clock
+from sweeps.search.coordinator import Coordinator
+from sweeps.search.ledger import Ledger
+from sweeps.search.locking import sole_writer
+from sweeps.search.setups import new_setup, resumed_setup
+from sweeps.search.sizing import Sizing
+from sweeps.search.snapshot import has_snapshot, load_snapshot, save_snapshot
+from sweeps.search.storage import Storage
+from sweeps.search.workers import LocalWorkers, Workers, available_cores
+from sweeps.spec.study import Spec
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+
+@dataclass(frozen=True)
+class Request:
+    """A spec, and what is said about one run alone and never stored."""
+
+    spec: Spec
+    root: Path
+    started: float  # on time.monotonic's scale
+    rows: "DataFrame | None" = None
+    test_rows: "DataFrame | None" = None
+    stored: Record | None = None  # a study whose own copy of the rows stands in for its table
+    inherit_from: Record | None = None
+    storage: str | None = None
+    tracking_uri: str | None = None
+    scheduler: str | None = None
+
+
+def run_study(request: Request, progress: Progress) -> tuple[StudyFolder, Record]:
+    spec, clock = request.spec, Clock(request.spec.search.time, request.started)
+    with ExitStack() as stack:
+        workers = stack.enter_context(
+            closing(_workers(request))
+        )  # first, as they start while the table is read
+        table, fingerprint, data = _read(request, progress)
+        folder = StudyFolder(request.root, spec.name or f"{table.target.strip()[:60]}-{fingerprint[:8]}")
+        storage, sizing = Storage(folder, request.storage), Sizing(data, spec.data.image_shape)
+        setup = new_setup(
+            folder.name, spec, table, fingerprint, data, sizing, workers.slots, request.inherit_from
+        )
+        sizing.check_fits(setup.space, 1 if request.scheduler else workers.slots)
+
+        stack.enter_context(_disk_trouble_explained())
+        stack.enter_context(sole_writer(storage))
+        stored = storage.read()
+        if stored:
+            setup = resumed_setup(stored.setup, setup)
+        else:
+            folder.model.unlink(missing_ok=True)
+        if not stored or not has_snapshot(folder.data):
+            save_snapshot(folder.data, data)
+        data = load_snapshot(folder.data)  # mapped, so that the coordinator holds no copy of its own
+        workers.share(folder)
+
+        def on_change(record: Record) -> None:
+            progress.update(record)
+
+        record = Record(**dict(stored) | {"setup": setup}) if stored else Record(setup=setup)
+        ledger = stack.enter_context(closing(Ledger(storage, record, on_change)))
+        if stored and stored.setup != setup:
+            ledger.open().set("setup", setup)
+        with progress.training(record, workers.slots, clock):
+            Coordinator(ledger, workers, sizing, clock).run()
+        workers.close()
+        _finish(ledger, data, folder)
+        return folder, ledger.record
+
+
+def _workers(request: Request) -> Workers:
+    if request.scheduler:
+        from sweeps.search.cluster import ClusterWorkers
+
+        return ClusterWorkers(request.scheduler)
+    return LocalWorkers(request.spec.search.workers or available_cores())
+
+
+def _read(request: Request, progress: Progress) -> tuple[Schema, str, Dataset]:
+    if request.stored:
+        setup = request.stored.setup
+        return setup.table, setup.fingerprint, load_snapshot(StudyFolder(request.root, setup.name).data)
+    from sweeps.data.profile import profile
+    from sweeps.data.splits import split
+    from sweeps.data.table import read_table
+
+    spec = request.spec
+    table = read_table(spec.data, request.rows, request.test_rows)
+    data = split(table, spec.validation, spec.search.seed)
+    if progress.shown:
+        progress.table(profile(table))
+    return table.schema, table.fingerprint, data
+
+
+def _finish(ledger: Ledger, data: Dataset, folder: StudyFolder) -> None:
+    """Writes the model, then records it. Test rows are scored here and nowhere else."""
+    record, earlier = ledger.record, ledger.result
+    search = record.setup.spec.search
+    if not record.trials:
+        raise SweepsError(
+            f"Not even one trial fits in {search.time:g} s. Give it more --time, or a smaller network."
+        )
+    is_current = record.current_result is not None and record.current_result.ensemble == search.ensemble
+    if not record.best or (is_current and folder.model.exists()):
+        return
+    assembly = assemble(record, data, folder)
+    assembly.model.save(folder.model)
+    if is_current:
+        return
+    from sweeps.search.sampling import importance
+
+    test_error = None
+    if len(data.test):
+        outputs = assembly.model.outputs(data.features.take(data.test))
+        test_error = float(METRICS[record.setup.metric](outputs, *data.truth(data.test)))
+    ledger.set_result(
+        Result(
+            trials=len(record.trials),
+            ensemble=search.ensemble,
+            members={member.trial: member.factor for member in assembly.model.description.members},
+            expected_error=assembly.expected_error,
+            interval=assembly.interval,
+            test_error=test_error,
+            test_looks=(earlier.test_looks if earlier else 0) + (test_error is not None),
+            importance=importance(record),
+        )
+    )
+
+
+@contextmanager
+def _disk_trouble_explained() -> Iterator[Any]:
+    try:
+        yield
+    except OSError as error:
+        place = f" {error.filename}" if error.filename else " the study"
+        raise SweepsError(
+            f"Cannot write{place}: {error.strerror or error}. Free some disk space or make the folder writable, "
+            "then run the same command again. No finished trial is lost."
+        ) from error

@@ -1,0 +1,1 @@
+"""Proposals, pruning, the coordinator and the stored record. The only package that imports Optuna."""

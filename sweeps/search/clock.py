@@ -1,0 +1,37 @@
+"""The time that a run has left, in the cost model's units."""
+
+import time
+from math import inf
+
+OVERTIME_SHARE, OVERTIME_SECONDS = 0.03, 0.4  # for which a trial that is nearly done may overrun
+PRIOR_SECONDS = 0.5  # the weight of the guess that this machine is the reference machine
+MEMORY = 0.9  # of earlier tasks, in the pace
+
+
+class Clock:
+    def __init__(self, seconds: float | None, started: float) -> None:
+        """`started` is on time.monotonic's scale."""
+        self.seconds, self._started = seconds or inf, started
+        self.reserve = 0.0  # seconds that the final model will take
+        self._estimated = self._spent = PRIOR_SECONDS
+
+    @property
+    def pace(self) -> float:
+        """Real seconds per estimated second."""
+        return self._spent / self._estimated
+
+    @property
+    def elapsed(self) -> float:
+        return time.monotonic() - self._started
+
+    def observe(self, estimated: float, spent: float) -> None:
+        self._estimated = MEMORY * self._estimated + estimated
+        self._spent = MEMORY * self._spent + spent
+
+    def cost_left(self, slots: int) -> float:
+        """The work that `slots` workers can still do."""
+        return (self.seconds - self.reserve - self.elapsed) * slots / self.pace
+
+    def until_cutoff(self) -> float:
+        """Seconds until trials in flight are given up."""
+        return self.seconds * (1 + OVERTIME_SHARE) + OVERTIME_SECONDS - self.reserve - self.elapsed

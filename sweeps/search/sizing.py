@@ -1,0 +1,78 @@
+"""What a recipe will cost on this table, before it is trained."""
+
+from math import ceil
+
+import psutil
+
+from nncore.architecture import Architecture
+from nncore.cost import best_stack, prediction_seconds, training_seconds, working_values
+from nncore.training import SNAPSHOTS
+from sweeps.data.arrays import Dataset, spread_sample
+from sweeps.data.encoding import fit_encoder
+from sweeps.errors import SweepsError
+from sweeps.evaluate.folds import CURVE_ROWS, TRAIN_ERROR_ROWS
+from sweeps.spec.presets import Size
+from sweeps.spec.space import Params, Space, is_range, recipe_from
+
+MOST_PARAMETERS = 50_000_000
+LAYOUT_ROWS = 50_000
+FOLD_SECONDS, ENCODING_SECONDS = 0.003, 1.5e-8  # per fold, and per value
+
+
+class Sizing:
+    def __init__(self, data: Dataset, image: tuple[int, ...] | None) -> None:
+        self.folds = len(data.folds)
+        self.train_rows = sum(len(fold.train) for fold in data.folds) // self.folds
+        self.dev_rows = sum(len(fold.dev) for fold in data.folds) // self.folds
+        self.test_rows = len(data.test)
+        encoder = fit_encoder(data, spread_sample(data.folds[-1].train, LAYOUT_ROWS), "none", image)
+        self.layout = encoder.layout(data.n_classes, image)
+        self.size = Size(self.train_rows, self.layout.numbers, is_image=image is not None)
+
+    def architecture(self, params: Params) -> Architecture:
+        return Architecture(recipe_from(params), self.layout)
+
+    def stack(self, params: Params) -> int:
+        """How many folds one task should train together."""
+        tasks = ceil(self.folds / best_stack(self.architecture(params), self.train_rows))
+        return ceil(self.folds / tasks)
+
+    def cost(self, params: Params) -> float:
+        """Reference seconds for all folds, scoring included."""
+        architecture = self.architecture(params)
+        scored = min(self.train_rows, TRAIN_ERROR_ROWS) + self.dev_rows + 2 * SNAPSHOTS * CURVE_ROWS
+        encoding = FOLD_SECONDS + ENCODING_SECONDS * (self.train_rows + self.dev_rows) * self.layout.columns
+        training = training_seconds(architecture, self.train_rows, self.stack(params))
+        return self.folds * (encoding + training + prediction_seconds(architecture, scored))
+
+    def test_cost(self, params: Params) -> float:
+        return self.folds * prediction_seconds(self.architecture(params), self.test_rows)
+
+    def epochs_within(self, params: Params, cost: float) -> int:
+        """The most epochs that `cost` pays for; it may be none."""
+        one, many = self.cost(params | {"epochs": 1}), self.cost(params | {"epochs": 1001})
+        return max(0, int(1 + 1000 * (cost - one) / (many - one) // 1))
+
+    def check_fits(self, space: Space, workers: int) -> None:
+        """Refuses a space whose largest network passes the limit, or cannot fit in memory."""
+        largest = {key: each["high"] if is_range(each) else each[0] for key, each in space.items()}
+        for key in space:
+            if not is_range(space[key]):
+                largest[key] = max(space[key], key=lambda choice: self._values(largest | {key: choice}))
+        size = self.architecture(largest).size
+        if size > MOST_PARAMETERS:
+            limit = f"the limit is {MOST_PARAMETERS:,}"
+            raise SweepsError(
+                f"The largest network in [space] has {size:,} weights; {limit}. Lower width or depth."
+            )
+        inputs = (2 * self.train_rows + self.dev_rows) * self.layout.columns
+        needed, free = 4 * workers * (self._values(largest) + inputs), psutil.virtual_memory().available
+        if needed > free:
+            raise SweepsError(
+                f"{workers} workers need about {needed / 1e9:.1f} GB, and {free / 1e9:.1f} GB is free. "
+                "Use fewer --workers, fewer rows or columns, or a smaller width or batch_size."
+            )
+
+    def _values(self, params: Params) -> int:
+        architecture = self.architecture(params)
+        return working_values(architecture, self.train_rows) + 2 * SNAPSHOTS * architecture.size

@@ -1,0 +1,51 @@
+"""Where tasks run: in local processes, or on a Dask cluster."""
+
+import os
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import Any, Protocol, TypeVar
+
+from sweeps.folder import StudyFolder
+from sweeps.processes import ProcessPool
+from sweeps.search.snapshot import SharedSnapshot
+
+T = TypeVar("T")
+
+
+class Workers(Protocol):
+    @property
+    def slots(self) -> int:
+        """How many tasks run at once."""
+
+    def share(self, folder: StudyFolder) -> None:
+        """Makes the study's data the first argument of every task."""
+
+    def submit(self, rank: int, task: Callable[..., T], *args: Any) -> Future[tuple[T, float]]:
+        """The result and the seconds it took, or WorkerDiedError. The lowest rank goes first."""
+
+    def close(self) -> None: ...
+
+
+def available_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def timed(task: Callable[..., T], *args: Any) -> tuple[T, float]:
+    start = time.perf_counter()
+    return task(*args), time.perf_counter() - start
+
+
+class LocalWorkers:
+    def __init__(self, slots: int) -> None:
+        self.slots = slots
+        self._pool = ProcessPool(slots, preload=f"sweeps.evaluate.folds, {__name__}")
+
+    def share(self, folder: StudyFolder) -> None:
+        self._data = SharedSnapshot(folder.data)
+
+    def submit(self, rank: int, task: Callable[..., T], *args: Any) -> Future[tuple[T, float]]:
+        return self._pool.submit_at(rank, timed, task, self._data, *args)
+
+    def close(self) -> None:
+        self._pool.shutdown()
