@@ -1,0 +1,1 @@
+"""The record, projected into MLflow."""

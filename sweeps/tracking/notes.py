@@ -1,0 +1,54 @@
+"""The notes of runs and of the experiment, which MLflow shows as Markdown."""
+
+import re
+
+from sweeps.evaluate.diagnosis import WORDS, Diagnosis, Verdict
+from sweeps.evaluate.metrics import METRICS
+from sweeps.evaluate.record import Record, Trial
+from sweeps.report.words import counted, number
+
+NOTE_TAG = "mlflow.note.content"
+LONGEST_NOTE = 8000
+
+
+def trial_note(trial: Trial, verdict: Verdict, folds: int) -> str:
+    lines = [f"{WORDS[verdict.label].capitalize()}. {verdict.advice}", *verdict.symptoms]
+    if trial.state == "pruned":
+        lines.append(f"Pruned after {len(trial.dev_scores)} of {folds} folds, so it cannot win.")
+    return _paragraphs(lines)
+
+
+def result_note(record: Record) -> str:
+    diagnosis = Diagnosis(record)
+    lines = [_result(record)]
+    if record.best:
+        verdict = diagnosis.verdict(record.best)
+        lines[:0] = [f"{WORDS[verdict.label].capitalize()}. {verdict.advice}"]
+    return _paragraphs(lines + diagnosis.findings())
+
+
+def experiment_note(record: Record, links: dict[str, str]) -> str:
+    """One paragraph, as MLflow folds away all but a note's first lines."""
+    return " · ".join([*(f"[{title}]({link})" for title, link in links.items()), as_text(_result(record))])
+
+
+def as_text(text: str) -> str:
+    """Markdown that shows `text` as it is. An underscore within a word means nothing there."""
+    special = r"[\\`*\[\]<>&~|#@\n]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\."
+    return re.sub(special, lambda match: f"&#{ord(match[0])};", text)
+
+
+def _result(record: Record) -> str:
+    setup, best, result = record.setup, record.best, record.current_result
+    trials = counted(len(record.trials), "trial")
+    if not best:
+        return f"None of {trials} is complete." if record.trials else "No trial has finished yet."
+    errors = [f"Trial {best.number} is the best of {trials}, with dev error {number(best.dev_error)}."]
+    if result:
+        test = "" if result.test_error is None else f", test {number(result.test_error)}"
+        errors.append(f"Final model: expected {number(result.expected_error)}{test}.")
+    return " ".join([f"{METRICS[setup.metric].label} on {setup.table.target[:80]}:", *errors])
+
+
+def _paragraphs(lines: list[str]) -> str:
+    return "\n\n".join(as_text(line.strip()) for line in lines)[:LONGEST_NOTE]
