@@ -1,9 +1,16 @@
 """Why a trial is not better. The terminal, MLflow and the report all ask here."""
 
-from statistics import fmean
+from collections.abc import Collection
+from functools import cached_property
 from typing import Literal, NamedTuple
 
+from sweeps.evaluate import advice
+from sweeps.evaluate.findings import findings
 from sweeps.evaluate.record import Record, Trial
+from sweeps.evaluate.symptoms import Symptom, symptoms
+from sweeps.evaluate.wording import figure
+from sweeps.evaluate.yardsticks import Yardsticks
+from sweeps.spec.space import Params
 
 Label = Literal["good_fit", "high_bias", "high_variance", "high_bias_and_variance", "diverged"]
 
@@ -22,32 +29,114 @@ COLOURS: dict[Label, str] = {
     "diverged": "#d55e00",
 }
 
+FEWEST_TIGHTER_TRIALS = 3  # that narrowed the gap to no avail, before regularising counts as tried
+TIGHTER = 0.75  # of the best trial's gap
+
 
 class Verdict(NamedTuple):
     label: Label
     advice: str  # one line, with numbers, in the study file's keys
-    symptoms: tuple[str, ...] = ()  # of training health
+    symptoms: tuple[str, ...]  # of training health
+    changes: Params  # the settings that the advice names; none if no setting would help
 
 
 class Diagnosis:
-    """The yardsticks of one study, against which each of its trials is judged."""
+    """Bias is train error above the achievable error. Variance is dev error above train error."""
 
     def __init__(self, record: Record) -> None:
-        self.record = record
-        self.constant = fmean(record.setup.constant_scores)
-        target = record.setup.spec.validation.target_error
-        self.achievable = target if target is not None else record.best.dev_error if record.best else 0.0
+        self.record, self._yardsticks = record, Yardsticks(record)
+        self.constant, self.achievable = self._yardsticks.constant, self._yardsticks.achievable
 
     def verdict(self, trial: Trial) -> Verdict:
-        if trial.state == "diverged":
-            return Verdict("diverged", "Lower learning_rate.")
-        tolerance = 0.1 * self.constant
-        if trial.train_error - self.achievable > tolerance:
-            return Verdict("high_bias", "Raise width.")
-        if trial.dev_error - trial.train_error > tolerance:
-            return Verdict("high_variance", "Raise lambda.")
-        return Verdict("good_fit", "")
+        signs = symptoms(trial, self._yardsticks.material)
+        label = self._label(trial)
+        reason, changes = self._advise(trial, label, signs)
+        line = f"{reason} {advice.sentence(trial, changes)}" if changes else reason
+        return Verdict(label, line, tuple(signs.values()), changes)
 
     def findings(self) -> list[str]:
         """Sentences about the study as a whole."""
-        return []
+        return findings(self.record, self._yardsticks)
+
+    def _label(self, trial: Trial) -> Label:
+        if trial.state == "diverged":
+            return "diverged"
+        sticks, train = self._yardsticks, trial.train_error
+        tolerance = sticks.tolerance(len(trial.dev_scores))
+        # With no second opinion, a network that learned nothing would be its own yardstick.
+        unchecked = sticks.trees is None and sticks.target is None
+        biased = train - self.achievable > tolerance or (unchecked and not sticks.beats_constant(train))
+        if sticks.dev_error(trial) - train > tolerance:
+            return "high_bias_and_variance" if biased else "high_variance"
+        return "high_bias" if biased else "good_fit"
+
+    def _advise(self, trial: Trial, label: Label, signs: Collection[Symptom]) -> tuple[str, Params]:
+        setup = self.record.setup
+        if label == "diverged":
+            return f"{(trial.failure or 'it diverged').capitalize()}.", advice.against_divergence(
+                trial, setup
+            )
+        if label == "good_fit":
+            return self._advise_good_fit(trial, signs)
+        train, dev = figure(trial.train_error), figure(trial.dev_error)
+        if label == "high_variance":
+            gap = f"Dev error {dev} is above train error {train}."
+            if self._leads(trial) and self._regularising_was_tried:
+                return f"{gap} Trials with less of a gap did no better, so more rows should help.", {}
+            return gap, advice.against_variance(trial, setup, signs)
+        if label == "high_bias_and_variance":
+            reason = (
+                f"Train error {train} is above the achievable {figure(self.achievable)}, and dev is {dev}."
+            )
+            return reason, advice.against_both(trial, setup, signs)
+        if self._yardsticks.beats_constant(self.achievable):
+            reason = f"Train error {train} is above the achievable {figure(self.achievable)}."
+        else:
+            reason = f"Train error {train} is no better than a constant's {figure(self.constant)}."
+        return reason, advice.against_bias(trial, setup, signs)
+
+    def _advise_good_fit(self, trial: Trial, signs: Collection[Symptom]) -> tuple[str, Params]:
+        sticks, setup, dev = self._yardsticks, self.record.setup, figure(trial.dev_error)
+        if sticks.target is not None and trial.dev_error <= sticks.target:
+            return f"Dev error {dev} meets target_error {figure(sticks.target)}.", {}
+        if "still_improving" in signs:
+            return f"Dev error {dev} was still falling.", advice.further(trial)
+        if not sticks.beats_constant(self.achievable):
+            return f"Nothing beats a constant's {figure(self.constant)}. Look for better features.", {}
+        if self._leads(trial):
+            return (
+                f"Dev error {dev} is near train error {figure(trial.train_error)}. {self._what_is_left}",
+                {},
+            )
+        # A little of each fault can add up, and then the larger one is worth mending.
+        reason = f"Dev error {dev} is near the achievable {figure(self.achievable)}."
+        dev_error = sticks.dev_error(trial)
+        if dev_error - self.achievable <= sticks.tolerance(len(trial.dev_scores)):
+            return reason, {}
+        is_bias = trial.train_error - self.achievable > dev_error - trial.train_error
+        return reason, (advice.against_bias if is_bias else advice.against_variance)(trial, setup, signs)
+
+    @property
+    def _what_is_left(self) -> str:
+        if self.achievable <= self._yardsticks.material:
+            return "Little error is left."
+        return "Large gains would need new features."
+
+    def _leads(self, trial: Trial) -> bool:
+        """Whether it is the best trial, or all but as good."""
+        best = self.record.best
+        if best is None or trial.state != "complete":
+            return False
+        return trial.dev_error - best.dev_error <= self._yardsticks.material / 2
+
+    @cached_property
+    def _regularising_was_tried(self) -> bool:
+        """Whether enough trials that learned something had a narrower gap than the best, and lost to it."""
+        best, sticks = self.record.ranking[0], self._yardsticks
+        gap, halfway = best.dev_error - best.train_error, (best.dev_error + self.constant) / 2
+        gaps = (
+            sticks.dev_error(trial) - trial.train_error
+            for trial in self.record.trials
+            if trial.train_error < halfway
+        )
+        return sum(each < TIGHTER * gap for each in gaps) >= FEWEST_TIGHTER_TRIALS

@@ -1,0 +1,188 @@
+"""Is the verdict right, and does its advice help? Measured on generated cases whose cause is built in.
+
+    python benchmarks/diagnosis.py [--seeds 100 101 102] [--verbose]
+
+Each case is a study of one trial, so the boosted trees are its only second opinion.
+"""
+
+import argparse
+from collections.abc import Callable, Iterator, Sequence
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from nncore import DivergedError
+from nncore.arrays import Array
+from sweeps.data.arrays import Dataset, Features, Fold
+from sweeps.data.schema import Column, Schema, Task
+from sweeps.evaluate.diagnosis import Diagnosis, Label, Verdict
+from sweeps.evaluate.folds import Job, evaluate_folds
+from sweeps.evaluate.record import Record, Reference, Trial
+from sweeps.evaluate.trees import tree_scores
+from sweeps.search.flight import Flight
+from sweeps.search.proposals import Proposal
+from sweeps.search.setups import new_setup
+from sweeps.search.sizing import Sizing
+from sweeps.spec.space import Params, recipe_from
+from sweeps.spec.study import build_spec
+
+FOLDS, SIGNALS, TREE_SECONDS = 3, 3, 0.5
+FRESH_SEEDS = (100, 101, 102, 103, 104)  # the rule was tuned on seeds below 10
+CLASSES: dict[Task, int] = {"binary": 2, "multiclass": 3, "regression": 0}
+CLASS_METRICS, VALUE_METRICS = ("log_loss", "error_rate", "roc_auc", "balanced_error"), ("rmse", "mae")
+
+
+def straight(x: Array) -> Array:
+    return x
+
+
+def curved(x: Array) -> Array:
+    """Even in every feature, so that no plane explains any of it."""
+    return (abs(x) - np.sqrt(2 / np.pi)) / np.sqrt(1 - 2 / np.pi)
+
+
+class Table(NamedTuple):
+    rows: int = 1800
+    shape: Callable[[Array], Array] = curved
+    useless: int = 0  # features that the target ignores
+    noise: float = 0.4  # beside a signal of 1
+
+
+class Cause(NamedTuple):
+    name: str
+    label: Label
+    table: Table
+    changes: Params  # to the sound recipe
+
+
+SOUND = {"width": 32, "depth": 1, "learning_rate": 0.01, "lambda": 0.1, "epochs": 30, "batch_size": 128}
+ANNEALED = {"schedule": "linear", "penalty": "decay", "learning_rate": 0.02, "lambda": 0.05}
+FREE = {"width": 64, "depth": 2, "lambda": 0.0, "epochs": 100}
+CAUSES = (
+    Cause("a sound network", "good_fit", Table(), {}),
+    Cause("a sound, annealed network", "good_fit", Table(), ANNEALED),
+    Cause("a plane for a plane", "good_fit", Table(shape=straight), {"depth": 0, "learning_rate": 0.03}),
+    Cause("a plane for a curve", "high_bias", Table(), {"depth": 0}),
+    Cause("one hidden unit", "high_bias", Table(), {"width": 1}),
+    Cause("a crushing L2 penalty", "high_bias", Table(), {"lambda": 1000.0}),
+    Cause("a crushing decay", "high_bias", Table(), ANNEALED | {"lambda": 30.0}),
+    Cause("nearly all units dropped", "high_bias", Table(), {"width": 16, "depth": 2, "dropout": 0.9}),
+    Cause("a tiny rate", "high_bias", Table(), {"learning_rate": 2e-5}),
+    Cause("a rate that never settles", "high_bias", Table(), {"depth": 3, "learning_rate": 0.5}),
+    Cause("one epoch", "high_bias", Table(), {"epochs": 1}),
+    Cause("weights that start at zero", "high_bias", Table(), {"init": "zeros"}),
+    Cause(
+        "six sigmoid layers",
+        "high_bias",
+        Table(),
+        {"width": 16, "depth": 6, "activation": "sigmoid", "optimizer": "sgd", "learning_rate": 0.1},
+    ),
+    Cause("few noisy rows", "high_variance", Table(rows=240, useless=3, noise=0.8), FREE),
+    Cause("many useless features", "high_variance", Table(rows=450, shape=straight, useless=30), FREE),
+    Cause(
+        "a free, annealed network",
+        "high_variance",
+        Table(rows=300, shape=straight, useless=8, noise=0.8),
+        FREE | ANNEALED | {"lambda": 0.0},
+    ),
+    Cause(
+        "a plane for a curve, among useless features",
+        "high_bias_and_variance",
+        Table(rows=750, useless=60, noise=0.2),
+        {"depth": 0, "lambda": 0.0},
+    ),
+    Cause("a huge rate", "diverged", Table(), {"depth": 2, "optimizer": "sgd", "learning_rate": 1000.0}),
+)
+
+
+class Outcome(NamedTuple):
+    cause: Cause
+    task: Task
+    metric: str
+    verdict: Verdict
+    before: float  # dev error
+    after: float | None  # and that of the advised recipe, if the case is faulty and a change was advised
+
+    @property
+    def right(self) -> bool:
+        return self.verdict.label == self.cause.label
+
+    @property
+    def helped(self) -> bool:
+        return self.after is not None and self.after < self.before
+
+
+def generate(table: Table, task: Task, rng: np.random.Generator) -> Dataset:
+    x, classes = rng.normal(size=(table.rows, SIGNALS + table.useless)), CLASSES[task]
+    signal = table.shape(x[:, :SIGNALS])
+    if task == "multiclass":
+        y = (signal + rng.normal(0, table.noise, signal.shape)).argmax(axis=1)
+    else:
+        y = signal.sum(axis=1) / np.sqrt(SIGNALS) + rng.normal(0, table.noise, table.rows)
+        y = (y > 0).astype(np.intp) if classes else y
+    rows = np.arange(table.rows)
+    folds = tuple(Fold(rows[rows % FOLDS != k], rows[k::FOLDS]) for k in range(FOLDS))
+    return Dataset(Features(x, np.empty((table.rows, 0), np.int32)), y, classes, None, None, folds, rows[:0])
+
+
+def run_trial(data: Dataset, metric: str, params: Params) -> Trial:
+    flight = Flight(0, Proposal(params), folds=FOLDS, stack=FOLDS, cost=0, leaders=[])
+    (folds,) = flight.next_tasks()
+    try:
+        flight.absorb(folds, evaluate_folds(data, Job(recipe_from(params), metric), folds), 0)
+    except DivergedError:
+        flight.fail("its loss blew up")
+    return flight.trial(0)
+
+
+def study(data: Dataset, task: Task, metric: str, trial: Trial) -> Record:
+    columns = tuple(Column(name=f"x{k}", kind="number") for k in range(data.features.numbers.shape[1]))
+    schema = Schema(target="y", task=task, classes=tuple(map(str, range(data.n_classes))), columns=columns)
+    spec = build_spec({}, {"metric": metric, "preset": "plain"})
+    setup = new_setup("case", spec, schema, "", data, Sizing(data, None), 1, None)
+    reference = Reference(dev_scores=tuple(tree_scores(data, metric, TREE_SECONDS)), seconds=0)
+    return Record(setup=setup, trials=(trial,), reference=reference)
+
+
+def outcomes(seed: int) -> Iterator[Outcome]:
+    for place, (task, cause) in enumerate(product(CLASSES, CAUSES)):
+        metrics = CLASS_METRICS if CLASSES[task] else VALUE_METRICS
+        metric = metrics[(seed + place) % len(metrics)]
+        data = generate(cause.table, task, np.random.default_rng([seed, place]))
+        trial = run_trial(data, metric, SOUND | cause.changes | {"seed": seed})
+        verdict = Diagnosis(study(data, task, metric, trial)).verdict(trial)
+        follows = cause.label != "good_fit" and verdict.changes
+        after = run_trial(data, metric, trial.params | verdict.changes).dev_error if follows else None
+        yield Outcome(cause, task, metric, verdict, trial.dev_error, after)
+
+
+def _share(hits: Sequence[bool]) -> str:
+    return f"{sum(hits)}/{len(hits)} ({np.mean(hits):.0%})" if hits else "-"
+
+
+def _row(name: str, cases: Sequence[Outcome]) -> str:
+    helped = [case.helped for case in cases if case.cause.label != "good_fit"]
+    return f"{name:<45}{_share([case.right for case in cases]):>16}{_share(helped):>16}"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description="Score the diagnosis on cases with a known cause.")
+    parser.add_argument("--seeds", type=int, nargs="+", default=FRESH_SEEDS)
+    parser.add_argument("--verbose", action="store_true", help="print every case and its advice")
+    options = parser.parse_args()
+    with threadpool_limits(1):
+        cases = [case for seed in options.seeds for case in outcomes(seed)]
+    for case in cases if options.verbose else ():
+        errors = f"{case.before:.3f}" + ("" if case.after is None else f" -> {case.after:.3f}")
+        print(f"{'ok   ' if case.right else 'WRONG'} {case.cause.name}, {case.task}, {case.metric}: {errors}")
+        print("     ", f"{case.verdict.label}.", case.verdict.advice, *case.verdict.symptoms)
+    print(f"{'cause':<45}{'right verdict':>16}{'advice helps':>16}")
+    for cause in CAUSES:
+        print(_row(cause.name, [case for case in cases if case.cause is cause]))
+    print(_row("all", cases))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,72 @@
+"""Signs of unhealthy training, read from a trial's learning curve, units and gradients."""
+
+from itertools import pairwise
+from typing import Literal
+
+from nncore.health import Health
+from sweeps.evaluate.customs import usual_rate
+from sweeps.evaluate.record import Curves, Trial
+from sweeps.evaluate.wording import figure, written
+
+Symptom = Literal["rate_too_high", "still_improving", "dead", "saturated", "vanishing", "exploding"]
+
+# Where the last 30% of a schedule's summed rate begins. An annealed curve is flat at its very end
+# whether or not there was more to learn.
+LATE = {"constant": 0.7, "linear": 0.5, "cosine": 0.4}
+LATE_SHARE = 0.1  # of the whole fall in train error; a curve that never slows has 0.3
+MANY_UNITS = 0.4
+VANISHED = 100  # times smaller in the first hidden layer than in the last
+EXPLODED = 100  # root mean square; healthy gradients are below 1
+RECKLESS_RATE = 10  # times the usual one
+
+
+def symptoms(trial: Trial, material: float) -> dict[Symptom, str]:
+    """Each with its sentence. Changes of error below `material` are too small to matter."""
+    units = _of_units(trial.health) | _of_gradients(trial.health) if trial.health else {}
+    if not trial.curves:
+        return units
+    rate = trial.recipe.learning_rate
+    haste = rate / usual_rate(trial.recipe)
+    # Units also die under a strong penalty, so they count against a reckless rate alone.
+    wrecked = haste >= RECKLESS_RATE and ("dead" in units or "saturated" in units)
+    if wrecked or (haste > 1 and _rises(trial.curves) > material):
+        effect = "it wrecks units" if wrecked else "train error jumps about"
+        return {"rate_too_high": f"learning_rate {written(rate)} is too high: {effect}.", **units}
+    return _of_progress(trial.curves, trial.recipe.schedule, material) | units
+
+
+def _rises(curves: Curves) -> float:
+    return sum(after - before for before, after in pairwise(curves.train) if after > before)
+
+
+def _of_progress(curves: Curves, schedule: str, material: float) -> dict[Symptom, str]:
+    start = int(LATE[schedule] * (len(curves.epochs) - 1) + 1e-9)
+    fall, whole = curves.train[start] - curves.train[-1], curves.train[0] - curves.train[-1]
+    dev_fall = curves.dev[start] - curves.dev[-1]
+    goes_on = fall > material / 2 or fall > LATE_SHARE * whole > 0
+    if not goes_on or dev_fall < fall / 2 or _rises(curves) > fall:  # else it is memorising, or wandering
+        return {}
+    since = f"since epoch {curves.epochs[start]}"
+    return {"still_improving": f"Still improving at the end: dev error fell by {figure(dev_fall)} {since}."}
+
+
+def _of_units(health: Health) -> dict[Symptom, str]:
+    if health.dead >= MANY_UNITS:
+        return {"dead": f"{health.dead:.0%} of the ReLUs are dead."}
+    if health.saturated >= MANY_UNITS:
+        return {"saturated": f"{health.saturated:.0%} of the activations are saturated."}
+    return {}
+
+
+def _of_gradients(health: Health) -> dict[Symptom, str]:
+    for sizes in (health.first_gradients, health.last_gradients):
+        if (largest := max(sizes)) > EXPLODED:
+            layer = sizes.index(largest) + 1
+            return {"exploding": f"Gradients explode: they reach {figure(largest)} in layer {layer}."}
+    hidden = health.first_gradients[:-1]
+    if hidden and not health.last_gradients[0] and health.last_gradients[-1]:
+        return {"vanishing": "No gradient reaches layer 1."}
+    if hidden and 0 < VANISHED * hidden[0] < hidden[-1]:
+        ratio = f"{figure(hidden[-1] / hidden[0])} times smaller"
+        return {"vanishing": f"Gradients vanish: {ratio} in layer 1 than in layer {len(hidden)}."}
+    return {}
