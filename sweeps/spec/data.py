@@ -7,7 +7,19 @@ from pydantic import Field
 from sweeps.spec.section import Section
 
 
-class DataSpec(Section):
+class ReadingSpec(Section):
+    """Options for a file that cannot speak for itself. None leaves the choice to the reader."""
+
+    sheet: str | int | None = None  # a name, or a position from 1
+    separator: str | None = Field(default=None, min_length=1, max_length=1)
+    encoding: str | None = None  # for text that is not Unicode
+    header: bool | None = None
+    decimal: Literal[".", ","] | None = None
+    day_first: bool | None = None
+    date_format: str | None = None  # in strptime's notation
+
+
+class DataSpec(ReadingSpec):
     path: str | None = None  # a file or "builtin:NAME"; None for rows passed from Python
     target: str | None = None
     task: Literal["classification", "regression"] | None = None
