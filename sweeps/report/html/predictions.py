@@ -1,0 +1,160 @@
+"""Figures of the final model's out-of-fold predictions."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from nncore.arrays import Array
+from sweeps.data.arrays import Dataset, Rows, spread_sample
+from sweeps.data.schema import Schema
+from sweeps.evaluate.metrics import METRICS, probabilities
+from sweeps.model.assembly import Assembly
+from sweeps.report.html.axes import category_axis, linear_axis, value_axis
+from sweeps.report.html.chart import BLUE, GREY, INK, Chart, Figure, Key, Point, blend
+from sweeps.report.words import counted, number
+
+MOST_CLASSES = 12
+MOST_POINTS = 1000
+CALIBRATION_BINS = 10
+SHADES = [blend("#ffffff", BLUE, step / 20) for step in range(21)]
+
+
+class HeldOut(NamedTuple):
+    """Dev rows, each with the output of a model that did not learn from it."""
+
+    rows: Rows
+    outputs: Array
+    y: Array
+    weights: Array
+
+    def sample(self) -> "HeldOut":
+        places = spread_sample(np.arange(len(self.rows)), MOST_POINTS)
+        return HeldOut(*(each[places] for each in self))
+
+
+def held_out(assembly: Assembly, data: Dataset) -> HeldOut:
+    rows, first = np.unique(assembly.rows, return_index=True)  # repeated folds list a row more than once
+    return HeldOut(rows, assembly.outputs[first], *data.truth(rows))
+
+
+def prediction_figures(held: HeldOut, table: Schema) -> list[Figure]:
+    if table.classes:
+        return [_confusion(held, table.classes), _calibration(held, table.classes)]
+    return [_actual_against_predicted(held, table.target), _residuals(held, table.target)]
+
+
+def confusion_counts(held: HeldOut, classes: int) -> tuple[Array, Array]:
+    """The classes shown, and their rows by prediction. A last column gathers any classes not shown."""
+    predicted = probabilities(held.outputs).argmax(axis=1)
+    mistakes = np.bincount(held.y[predicted != held.y], minlength=classes)
+    shown = np.sort(np.argsort(-mistakes, kind="stable")[:MOST_CLASSES])
+    places = np.full(classes, len(shown))
+    places[shown] = range(len(shown))
+    counts = np.zeros((len(shown) + 1, len(shown) + 1), int)
+    np.add.at(counts, (places[held.y], places[predicted]), 1)
+    return shown, counts[:-1, :classes]
+
+
+class Bin(NamedTuple):
+    rows: int
+    predicted: float
+    observed: float
+    interval: tuple[float, float]
+
+
+def calibration_bins(held: HeldOut) -> list[Bin]:
+    """Of the second class's probability if there are two classes, and otherwise of the likeliest one's."""
+    p = probabilities(held.outputs)
+    claimed = np.ones(len(p), int) if p.shape[1] == 2 else p.argmax(axis=1)
+    chance, came_true = p[np.arange(len(p)), claimed], held.y == claimed
+    places = np.minimum(chance * CALIBRATION_BINS, CALIBRATION_BINS - 1).astype(int)
+    bins = []
+    for place in range(CALIBRATION_BINS):
+        weights = held.weights * (places == place)
+        if total := weights.sum():
+            observed = came_true @ weights / total
+            interval = _wilson_interval(observed, total**2 / (weights @ weights))
+            bins.append(Bin(int((places == place).sum()), chance @ weights / total, observed, interval))
+    return bins
+
+
+def _wilson_interval(share: float, rows: float) -> tuple[float, float]:
+    slack = 1.96**2 / rows
+    margin = abs(slack * share * (1 - share) + slack**2 / 4) ** 0.5
+    return (share + slack / 2 - margin) / (1 + slack), (share + slack / 2 + margin) / (1 + slack)
+
+
+def _confusion(held: HeldOut, classes: tuple[str, ...]) -> Figure:
+    shown, counts = confusion_counts(held, len(classes))
+    names, are_all_shown = [classes[each] for each in shown], len(shown) == len(classes)
+    columns = names if are_all_shown else [*names, "(others)"]
+    chart = Chart(category_axis("predicted", columns), category_axis("actual", names, downward=True))
+    shares = counts / counts.sum(axis=1, keepdims=True).clip(1)
+    chart.heat(np.ceil(np.sqrt(shares) * (len(SHADES) - 1)).astype(int), SHADES)  # so that rare mistakes show
+    for (row, column), count in np.ndenumerate(counts):
+        if count or len(names) < 5:
+            share = shares[row, column]
+            text = (
+                f"{count:,} ({share:.0%})"
+                if len(names) < 4
+                else f"{count / 1000:.0f}k"
+                if count > 9999
+                else str(count)
+            )
+            tip = f"{share:.1%} of {names[row]} predicted as {columns[column]}"
+            chart.label(column, row, text, "#ffffff" if share > 0.5 else INK, tip)
+    accuracy = 1 - METRICS["error_rate"](held.outputs, held.y)
+    caption = (
+        f"{accuracy:.1%} of {counted(len(held.y), 'row')} are right. The shade is a cell's share of its row."
+    )
+    if not are_all_shown:
+        caption += f" These are the {len(shown)} of {len(classes):,} classes with the most mistakes."
+    return Figure("Confusion matrix", chart, caption)
+
+
+def _calibration(held: HeldOut, classes: tuple[str, ...]) -> Figure:
+    claim = classes[1] if len(classes) == 2 else "the predicted class"
+    chart = Chart(
+        linear_axis(f"probability given to {claim}", 0, 1), linear_axis("share that came true", 0, 1)
+    )
+    chart.diagonal()
+    for each in calibration_bins(held):
+        tip = f"{counted(each.rows, 'row')}: {each.predicted:.1%} predicted, {each.observed:.1%} observed"
+        chart.line([each.predicted] * 2, each.interval, blend(BLUE, "#ffffff", 0.55))
+        radius = round(3 + 6 * (each.rows / len(held.y)) ** 0.5, 1)
+        chart.points([Point(each.predicted, each.observed, BLUE, tip)], radius)
+    caption = "A probability holds where its bar crosses the diagonal. Larger dots stand for more rows."
+    legend = [Key("calibrated", GREY, "dashes"), Key("95% interval", blend(BLUE, "#ffffff", 0.55), "line")]
+    return Figure("Calibration", chart, caption, legend)
+
+
+def _actual_against_predicted(held: HeldOut, target: str) -> Figure:
+    sample = held.sample()
+    y = value_axis(f"actual {target}", np.concatenate([sample.y, sample.outputs[:, 0]]))
+    chart = Chart(y._replace(title=f"predicted {target}"), y)
+    chart.diagonal()
+    chart.points(_row_points(sample, sample.y), 2.4)
+    rmse, mae = (float(METRICS[name](held.outputs, held.y, held.weights)) for name in ("rmse", "mae"))
+    caption = f"RMSE {number(rmse)} and MAE {number(mae)} on {counted(len(held.y), 'row')}"
+    if variance := np.cov(held.y, aweights=held.weights, ddof=0):
+        caption += f", with R² = {1 - rmse**2 / variance:.3f}"
+    return Figure("Actual against predicted", chart, f"{caption}.")
+
+
+def _residuals(held: HeldOut, target: str) -> Figure:
+    sample = held.sample()
+    residuals = sample.y - sample.outputs[:, 0]
+    y = value_axis("actual − predicted", np.concatenate([residuals, -residuals]))
+    chart = Chart(value_axis(f"predicted {target}", sample.outputs[:, 0]), y)
+    chart.level(0)
+    chart.points(_row_points(sample, residuals), 2.4)
+    low, high = np.quantile(held.y - held.outputs[:, 0], [0.05, 0.95])
+    caption = f"Nine in ten lie between {number(low, 3)} and {number(high, 3)}."
+    return Figure("Residuals", chart, caption)
+
+
+def _row_points(sample: HeldOut, heights: Array) -> list[Point]:
+    return [
+        Point(predicted, height, BLUE, f"predicted {number(predicted)}, actual {number(actual)}")
+        for predicted, actual, height in np.column_stack([sample.outputs[:, 0], sample.y, heights]).tolist()
+    ]

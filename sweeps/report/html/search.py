@@ -1,0 +1,154 @@
+"""Figures of the trials: progress, bias and variance, learning curves and hyperparameters."""
+
+from collections.abc import Sequence
+from itertools import accumulate
+from statistics import median
+from typing import Any
+
+import numpy as np
+
+from nncore.arrays import Array
+from sweeps.data.arrays import spread_sample
+from sweeps.evaluate.diagnosis import COLOURS, WORDS, Diagnosis
+from sweeps.evaluate.metrics import METRICS
+from sweeps.evaluate.record import Record, Trial
+from sweeps.report.html.axes import Axis, category_axis, error_axis, linear_axis, log_axis
+from sweeps.report.html.chart import BLUE, GREY, INK, ORANGE, SMALL, Chart, Figure, Key, Point, Shape
+from sweeps.report.words import number, setting
+from sweeps.spec.space import is_range
+
+MOST_POINTS, MOST_EFFECT_POINTS = 2000, 400
+MOST_CURVES = 6
+TREND_BINS, FEWEST_IN_BIN = 5, 4
+SHAPES: dict[str, Shape] = {"complete": "dot", "pruned": "ring", "diverged": "cross"}
+
+
+class SearchFigures:
+    def __init__(self, record: Record, diagnosis: Diagnosis) -> None:
+        self._record, self._diagnosis = record, diagnosis
+        self._metric = METRICS[record.setup.metric].label
+        self.verdicts = [diagnosis.verdict(trial) for trial in record.trials]
+        self._dev = error_axis(f"dev {self._metric}", [trial.dev_error for trial in record.trials])
+
+    def overview(self) -> list[Figure]:
+        if not self._record.best:
+            return []
+        return [self._progress(), self._map()] if len(self._record.trials) > 1 else [self._map()]
+
+    def curves(self) -> list[Figure]:
+        leaders = [(trial, trial.curves) for trial in self._record.ranking[:MOST_CURVES] if trial.curves]
+        # The untrained network's error would take most of the axis.
+        errors = [error for _, curves in leaders for error in (*curves.train[1:], *curves.dev[1:])]
+        y = error_axis(self._metric, errors, including=[curves.dev[-1] for _, curves in leaders])
+        figures = []
+        for trial, curves in leaders:
+            chart = Chart(linear_axis("epoch", 0, curves.epochs[-1], whole=True), y, SMALL)
+            chart.line(curves.epochs, curves.train, BLUE)
+            chart.line(curves.epochs, curves.dev, ORANGE)
+            title = f"Trial {trial.number}: {WORDS[self.verdicts[trial.number].label]}"
+            figures.append(
+                Figure(title, chart, legend=[Key("train", BLUE, "line"), Key("dev", ORANGE, "line")])
+            )
+        return figures
+
+    def effects(self, importance: dict[str, float]) -> list[Figure]:
+        """The importance of all searched keys, then the effect of each, from the most important down."""
+        if not self._record.best or len(self._record.trials) < 2:
+            return []
+        keys = sorted(self._record.setup.searched, key=lambda key: -importance.get(key, 0))
+        return [*([_importance(importance)] if len(importance) > 1 else []), *map(self._effect, keys)]
+
+    def legend(self) -> list[Key]:
+        labels = {verdict.label for verdict in self.verdicts}
+        keys = [Key(WORDS[each], COLOURS[each], SHAPES.get(each, "dot")) for each in WORDS if each in labels]
+        is_any_pruned = any(trial.state == "pruned" for trial in self._record.trials)
+        return keys + [Key("pruned, so scored on fewer folds", GREY, "ring")] * is_any_pruned
+
+    def _progress(self) -> Figure:
+        trials, last = self._sample(MOST_POINTS), len(self._record.trials) - 1
+        chart = Chart(linear_axis("trial", 0, last, whole=True), self._dev)
+        complete = [trial for trial in self._record.trials if trial.state == "complete"]
+        numbers, errors = [trial.number for trial in complete], (trial.dev_error for trial in complete)
+        chart.line(np.repeat([*numbers, last], 2)[1:-1], np.repeat(list(accumulate(errors, min)), 2), INK)
+        self._scatter(chart, trials, [trial.number for trial in trials])
+        caption = f"The best came at trial {self._record.ranking[0].number}, of trials 0 to {last}."
+        return Figure("Progress", chart, caption, [Key("best so far", INK, "line")])
+
+    def _map(self) -> Figure:
+        trials = [trial for trial in self._sample(MOST_POINTS) if trial.dev_scores]
+        train, achievable = [trial.train_error for trial in trials], self._diagnosis.achievable
+        best = self._record.ranking[0]
+        x = error_axis(f"train {self._metric}", train, including=[achievable, best.train_error])
+        dev = [trial.dev_error for trial in trials]
+        chart = Chart(x, error_axis(self._dev.title, dev, including=[achievable]))
+        chart.diagonal()
+        chart.line([achievable] * 2, [chart.y.low, chart.y.high], INK, "dashes")
+        self._scatter(chart, trials, train)
+        legend = [Key(f"achievable, {number(achievable)}", INK, "dashes"), Key("dev = train", GREY, "dashes")]
+        caption = "Bias is how far right of achievable a trial lies, and variance how far above dev = train."
+        return Figure("Bias and variance", chart, caption, legend)
+
+    def _effect(self, key: str) -> Figure:
+        dimension, trials = self._record.setup.space[key], self._sample(MOST_EFFECT_POINTS)
+        chart = Chart(_dimension_axis(dimension), self._dev, SMALL)
+        values = [trial.params[key] for trial in trials]
+        places = np.array(values if is_range(dimension) else list(map(dimension.index, values)))
+        errors = np.array([trial.dev_error for trial in trials])
+        if is_range(dimension):
+            self._scatter(chart, trials, places.tolist(), radius=2.8)
+            chart.line(*_trend(places, errors), INK)
+        else:
+            jitter = np.random.default_rng(0).uniform(-0.2, 0.2, len(places)) * (len(places) > len(dimension))
+            self._scatter(chart, trials, (places + jitter).tolist(), radius=2.8)
+            for place in set(places.tolist()):
+                chart.line([place - 0.3, place + 0.3], [median(errors[places == place])] * 2, INK)
+        return Figure(key, chart)
+
+    def _sample(self, most: int) -> list[Trial]:
+        """The best is always among them, and last, so that it is drawn on top."""
+        others = [trial for trial in self._record.trials if trial is not self._record.best]
+        return [
+            *(others[place] for place in spread_sample(np.arange(len(others)), most - 1)),
+            self._record.ranking[0],
+        ]
+
+    def _scatter(
+        self, chart: Chart, trials: Sequence[Trial], xs: Sequence[float], radius: float = 3.8
+    ) -> None:
+        points = []
+        for trial, x in zip(trials, xs, strict=True):
+            label = self.verdicts[trial.number].label
+            scores = f", train {number(trial.train_error)}, dev {number(trial.dev_error)}" * bool(
+                trial.dev_scores
+            )
+            tip = f"trial {trial.number}: {WORDS[label]}{scores}"
+            points.append(Point(x, trial.dev_error, COLOURS[label], tip, SHAPES[trial.state]))
+        chart.points(points, radius if len(points) < 300 else 0.6 * radius)
+
+
+def _importance(shares: dict[str, float]) -> Figure:
+    x = linear_axis("share, %", 0, 100 * max(shares.values()))._replace(low=0)
+    chart = Chart(
+        x, category_axis("", list(shares), downward=True), (SMALL[0], max(SMALL[1], 50 + 14 * len(shares)))
+    )
+    chart.bars([100 * share for share in shares.values()], BLUE)
+    return Figure("Importance", chart)
+
+
+def _dimension_axis(dimension: Any) -> Axis:
+    if not is_range(dimension):
+        return category_axis("", list(map(setting, dimension)))
+    low, high = dimension["low"], dimension["high"]
+    return (
+        log_axis("", low, high)
+        if dimension["log"]
+        else linear_axis("", low, high, whole=isinstance(low, int))
+    )
+
+
+def _trend(values: Array, errors: Array) -> tuple[list[float], list[float]]:
+    """Medians within bins of about equal size. Equal values share a bin."""
+    count = min(TREND_BINS, len(values) // FEWEST_IN_BIN)
+    bins = np.searchsorted(np.sort(values), values) * count // len(values)
+    members = [bins == each for each in sorted(set(bins.tolist()))]
+    return [median(values[each]) for each in members], [median(errors[each]) for each in members]
