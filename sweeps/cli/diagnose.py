@@ -1,0 +1,66 @@
+"""The command that retrains a study's best recipe on fewer rows."""
+
+from collections.abc import Sequence
+from contextlib import closing
+from typing import TYPE_CHECKING
+
+import click
+
+from sweeps.cli import common
+from sweeps.errors import SweepsError
+from sweeps.folder import StudyFolder
+from sweeps.report.words import command
+
+if TYPE_CHECKING:
+    from sweeps.evaluate.resampling import Fit, Refit
+
+
+@click.command()
+@click.argument("name")
+@click.option("--workers", type=click.IntRange(1), help="Worker processes.  [default: all cores]")
+@common.storage
+@common.as_json
+def diagnose(name: str, workers: int | None, storage: str | None, as_json: bool) -> None:
+    """Say whether more data would help.
+
+    Retrains the best recipe on growing shares of the rows, and splits its error into bias and variance.
+    The study is not changed, and its test rows are not used.
+    """
+    from sweeps.evaluate.folds import Job
+    from sweeps.evaluate.resampling import retrain
+    from sweeps.report.data_size import data_size_summary, print_data_size
+    from sweeps.search.snapshot import load_snapshot
+
+    folder, record = common.open_study(name, storage)
+    if not record.best:
+        raise SweepsError(
+            f"Study {name!r} has no complete trial. Run more: {command('run', name, '--time 60s')}"
+        )
+    data = load_snapshot(folder.data)
+    job = Job(record.best.recipe, record.setup.metric, record.setup.spec.data.image_shape)
+    rounds = retrain(data, job, lambda tasks: _train(tasks, folder, workers))
+    summary = data_size_summary(record, data, rounds)
+    (common.print_json if as_json else print_data_size)(summary)
+
+
+def _train(tasks: Sequence["Refit"], folder: StudyFolder, slots: int | None) -> list["Fit | None"]:
+    from rich.progress import track
+
+    from sweeps.evaluate.resampling import refit
+    from sweeps.processes import WorkerDiedError
+    from sweeps.report.console import console
+    from sweeps.search.workers import LocalWorkers, available_cores
+
+    stderr = console(stderr=True)
+    stderr.print(f"Retraining the best recipe {len(tasks)} times.")
+    with closing(LocalWorkers(min(slots or available_cores(), len(tasks)))) as workers:
+        workers.share(folder)
+        futures = [workers.submit(0, refit, task) for task in tasks]
+        try:
+            waited = track(futures, "", console=stderr, transient=True, disable=not stderr.is_terminal)
+            return [future.result()[0] for future in waited]
+        except (WorkerDiedError, MemoryError):
+            raise SweepsError("A worker died, perhaps for lack of memory. Use fewer --workers.") from None
+
+
+COMMANDS = (diagnose,)
