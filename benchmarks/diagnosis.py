@@ -40,7 +40,7 @@ def straight(x: Array) -> Array:
 
 def curved(x: Array) -> Array:
     """Even in every feature, so that no plane explains any of it."""
-    return (abs(x) - np.sqrt(2 / np.pi)) / np.sqrt(1 - 2 / np.pi)
+    return np.asarray((abs(x) - np.sqrt(2 / np.pi)) / np.sqrt(1 - 2 / np.pi))
 
 
 class Table(NamedTuple):

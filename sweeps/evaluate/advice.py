@@ -4,7 +4,7 @@ from collections.abc import Collection
 from itertools import groupby
 from typing import Any
 
-from sweeps.evaluate.customs import firm_lambda, usual_rate
+from sweeps.evaluate.customs import firm_lambda, is_slow, usual_rate
 from sweeps.evaluate.record import Setup, Trial
 from sweeps.evaluate.symptoms import Symptom
 from sweeps.evaluate.wording import listed, rounded, written
@@ -70,7 +70,7 @@ def against_both(trial: Trial, setup: Setup, symptoms: Collection[Symptom]) -> P
 def further(trial: Trial) -> Params:
     """For a trial that was still improving."""
     recipe = trial.recipe
-    if STEP * recipe.learning_rate <= usual_rate(recipe):
+    if is_slow(recipe):
         return {"learning_rate": usual_rate(recipe)}
     return {"epochs": STEP * recipe.epochs}
 
@@ -140,7 +140,7 @@ def _richer(trial: Trial, setup: Setup) -> Params:
 
 def _resized(trial: Trial, hidden: list[int]) -> Params:
     """In whichever keys the study uses for the layers."""
-    wanted = {"width": max(hidden, default=1), "depth": len(hidden)} if "width" in trial.params else {}
     if tuple(hidden) == trial.recipe.hidden:
         return {}
-    return {key: value for key, value in wanted.items() if value != trial.params[key]} or {"hidden": hidden}
+    wanted = {"depth": len(hidden), "width": max(hidden)} if "width" in trial.params else {"hidden": hidden}
+    return {key: value for key, value in wanted.items() if value != trial.params[key]}

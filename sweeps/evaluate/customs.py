@@ -8,6 +8,7 @@ from sweeps.evaluate.record import Setup
 USUAL_RATES = {"sgd": 0.1, "momentum": 0.01}
 ADAPTIVE_RATE = 0.01
 ANNEALED_RATE_FACTOR = 2  # a schedule's rate is its peak, which is twice its mean
+SLOW = 5  # times below the usual rate
 
 # The factor on each weight (or on its sign) in the gradient, at which a penalty is felt but rarely hurts.
 FIRM_STRENGTHS = {"l2": 0.01, "l1": 0.002}
@@ -17,6 +18,10 @@ FIRM_ADAPTIVE_DECAY = 1.0
 def usual_rate(recipe: Recipe) -> float:
     rate = USUAL_RATES.get(recipe.optimizer, ADAPTIVE_RATE)
     return rate if recipe.schedule == "constant" else ANNEALED_RATE_FACTOR * rate
+
+
+def is_slow(recipe: Recipe) -> bool:
+    return SLOW * recipe.learning_rate <= usual_rate(recipe)
 
 
 def firm_lambda(recipe: Recipe, setup: Setup) -> float:

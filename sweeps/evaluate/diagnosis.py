@@ -100,7 +100,7 @@ class Diagnosis:
         if sticks.target is not None and trial.dev_error <= sticks.target:
             return f"Dev error {dev} meets target_error {figure(sticks.target)}.", {}
         if "still_improving" in signs:
-            return f"Dev error {dev} was still falling.", advice.further(trial)
+            return f"Dev error {dev} could go lower.", advice.further(trial)
         if not sticks.beats_constant(self.achievable):
             return f"Nothing beats a constant's {figure(self.constant)}. Look for better features.", {}
         if self._leads(trial):

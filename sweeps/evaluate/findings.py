@@ -59,7 +59,7 @@ def _widened(record: Record, key: str, leaders: Sequence[Trial], tried: Sequence
         return
     if (beyond := _beyond(record, key, upward=bool(end))) is not None:
         setting = f"{'high' if end else 'low'} = " if is_range(dimension) else ""
-        evidence = f"{at_edge} of the best {LEADERS} trials sit at its {'top' if end else 'bottom'}"
+        evidence = f"{at_edge} of the best {LEADERS} sit at its {'top' if end else 'bottom'}"
         yield f"Widen {key} to {setting}{written(beyond)}: {evidence}."
 
 
@@ -104,8 +104,5 @@ def _against_trees(record: Record, yardsticks: Yardsticks) -> Iterator[str]:
     paired = compare(best, best.model_copy(update={"dev_scores": scores}), record.setup).standard_error
     margin = yardsticks.fold_noise if paired is None else SURE * paired
     where = "" if folds == record.setup.folds else f" on {folds} of {record.setup.folds} folds"
-    if abs(trees - error) <= margin:
-        outcome = "are within noise of"
-    else:
-        outcome = "beat" if trees < error else "trail"
+    outcome = "beat" if trees < error - margin else "trail" if trees > error + margin else "tie with"
     yield f"Quick boosted trees {outcome} the {rival}: {figure(trees)} against {figure(error)}{where}."

@@ -4,9 +4,10 @@ from itertools import pairwise
 from typing import Literal
 
 from nncore.health import Health
-from sweeps.evaluate.customs import usual_rate
+from nncore.recipe import Recipe
+from sweeps.evaluate.customs import is_slow, usual_rate
 from sweeps.evaluate.record import Curves, Trial
-from sweeps.evaluate.wording import figure, written
+from sweeps.evaluate.wording import figure
 
 Symptom = Literal["rate_too_high", "still_improving", "dead", "saturated", "vanishing", "exploding"]
 
@@ -25,29 +26,28 @@ def symptoms(trial: Trial, material: float) -> dict[Symptom, str]:
     units = _of_units(trial.health) | _of_gradients(trial.health) if trial.health else {}
     if not trial.curves:
         return units
-    rate = trial.recipe.learning_rate
-    haste = rate / usual_rate(trial.recipe)
+    haste = trial.recipe.learning_rate / usual_rate(trial.recipe)
     # Units also die under a strong penalty, so they count against a reckless rate alone.
     wrecked = haste >= RECKLESS_RATE and ("dead" in units or "saturated" in units)
     if wrecked or (haste > 1 and _rises(trial.curves) > material):
         effect = "it wrecks units" if wrecked else "train error jumps about"
-        return {"rate_too_high": f"learning_rate {written(rate)} is too high: {effect}.", **units}
-    return _of_progress(trial.curves, trial.recipe.schedule, material) | units
+        return {"rate_too_high": f"The rate is too high: {effect}.", **units}
+    return _of_progress(trial.curves, trial.recipe, material) | units
 
 
 def _rises(curves: Curves) -> float:
     return sum(after - before for before, after in pairwise(curves.train) if after > before)
 
 
-def _of_progress(curves: Curves, schedule: str, material: float) -> dict[Symptom, str]:
-    start = int(LATE[schedule] * (len(curves.epochs) - 1) + 1e-9)
+def _of_progress(curves: Curves, recipe: Recipe, material: float) -> dict[Symptom, str]:
+    start = int(LATE[recipe.schedule] * (len(curves.epochs) - 1) + 1e-9)
     fall, whole = curves.train[start] - curves.train[-1], curves.train[0] - curves.train[-1]
     dev_fall = curves.dev[start] - curves.dev[-1]
     goes_on = fall > material / 2 or fall > LATE_SHARE * whole > 0
     if not goes_on or dev_fall < fall / 2 or _rises(curves) > fall:  # else it is memorising, or wandering
         return {}
-    since = f"since epoch {curves.epochs[start]}"
-    return {"still_improving": f"Still improving at the end: dev error fell by {figure(dev_fall)} {since}."}
+    cause = "The rate is too low" if is_slow(recipe) else "Training ended early"
+    return {"still_improving": f"{cause}: dev error was still falling after epoch {curves.epochs[start]}."}
 
 
 def _of_units(health: Health) -> dict[Symptom, str]:
