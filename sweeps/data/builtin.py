@@ -81,7 +81,7 @@ def _moons() -> Columns:
     rng = np.random.default_rng(0)
     y = rng.permutation(GENERATED_ROWS) % 2
     angle, side = rng.uniform(0, np.pi, GENERATED_ROWS), 1 - 2 * y
-    x1, x2 = rng.normal([y + side * np.cos(angle), y / 2 + side * np.sin(angle)], 0.2)
+    x1, x2 = rng.normal(np.array([y + side * np.cos(angle), y / 2 + side * np.sin(angle)]), 0.2)
     return {"x1": x1, "x2": x2, "y": y}
 
 

@@ -105,6 +105,15 @@ def read_all(source: Source, wanted: Wanted) -> tuple[dict[str, Cells], Rows]:
     return cells, np.concatenate(row_numbers)
 
 
+def keep_rows(cells: dict[str, Cells], wanted: NDArray[np.bool_]) -> Rows:
+    """Drop the other rows in place, one column at a time to spare memory."""
+    rows = np.flatnonzero(wanted)
+    if not wanted.all():
+        for name in cells:
+            cells[name] = cells[name].take(rows)
+    return rows
+
+
 def _cells(chunks: list[pa.Array]) -> Cells:
     if chunks and chunks[0].type == pa.float64():
         return Numbers(pa.chunked_array(chunks))

@@ -51,7 +51,7 @@ def _class_warnings(schema: Schema, y: NDArray[Any]) -> Iterator[str]:
     spellings: dict[str, str] = {}
     for label in schema.classes:
         if len(label) > 1 and (other := spellings.setdefault(label.casefold(), label)) != label:
-            yield f"The labels {other!r} and {label!r} are read as two classes. If they are one, spell them alike."
+            yield f"The labels {other!r} and {label!r} are two classes. If they are one, spell them alike."
             break
 
 

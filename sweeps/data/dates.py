@@ -92,4 +92,5 @@ def date_parts(days: NDArray[np.float64], with_time: bool) -> list[NDArray[np.fl
 
 def _circle(turns: NDArray[np.float64]) -> list[NDArray[np.float64]]:
     # Rounding keeps sin(π) at zero: scaling would blow its noise up into a feature.
-    return [np.round(wave(2 * np.pi * turns), 9) for wave in (np.sin, np.cos)]
+    angle = 2 * np.pi * turns
+    return [np.sin(angle).round(9), np.cos(angle).round(9)]

@@ -25,6 +25,8 @@ SAMPLE_BYTES = 2**21
 SNIFFED_CHARACTERS = 2**16
 COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
 
+_DECIMAL_COMMA_CELL = re.compile(r"(?<![^;\t|\n])[^,;\t|\n\"]*\d,\d[^,;\t|\n\"]*(?![^;\t|\n])")
+
 
 def open_delimited(path: Path, request: Request) -> Source:
     with _open_bytes(path) as stream:
@@ -79,20 +81,26 @@ def _undecodable(path: Path) -> SweepsError:
 
 def _dialect(text: str) -> tuple[str, str | None]:
     """The separator, and the character that escapes a quote if quotes are not doubled."""
-    lines = text[:SNIFFED_CHARACTERS].splitlines()[:200]
-    sample = re.sub(r"(?<=\d),(?=\d)", "", "\n".join(lines))  # decimal commas would pass for separators
+    sample = _DECIMAL_COMMA_CELL.sub("0", _first_rows(text))  # they would pass for two cells
     with TemporaryDirectory() as folder, duckdb.connect(config={"threads": 1}) as connection:
         file = Path(folder, "sample.csv")
         file.write_text(sample + "\n", encoding="utf-8")
         try:
             [(separator, escape)] = connection.execute(
                 "SELECT Delimiter, Escape FROM sniff_csv(?, all_varchar = true, null_padding = true, "
-                "ignore_errors = true, comment = '', quote = '\"')",
+                "ignore_errors = true, comment = '')",
                 [str(file)],
             ).fetchall()
         except duckdb.Error as error:
             raise SweepsError("The file does not look like a table. Save it as CSV with a header.") from error
     return separator, escape if escape == "\\" else None
+
+
+def _first_rows(text: str) -> str:
+    """A few whole lines that do not end inside quotes."""
+    lines = text[: SNIFFED_CHARACTERS + text[SNIFFED_CHARACTERS:].find("\n") + 1].splitlines()[:200]
+    quotes = np.cumsum([line.count('"') - line.count('\\"') for line in lines])
+    return "\n".join(lines[: max(np.flatnonzero(quotes % 2 == 0), default=0) + 1])
 
 
 @dataclass(frozen=True)
@@ -127,16 +135,22 @@ class _File:
             raise SweepsError(
                 f"Cannot read {self.path}: {error}. Check that the file is whole and that its quotes close."
             ) from error
-        # A quote that never closes swallows the rest of the file, with its last line end.
-        if last and any(column[-1].as_py().endswith(("\n", "\r")) for column in last.columns):
+        if last and any(self._holds_rows(column[-1].as_py(), width) for column in last.columns):
             raise self._open_quote(f"row {last.row_numbers[-1]}")
+
+    def _holds_rows(self, cell: str, width: int) -> bool:
+        """A quote that never closes swallows the rest of the file into one cell."""
+        lines = cell.strip().splitlines()[1:]
+        return (
+            cell.endswith(("\n", "\r")) and bool(lines) and lines[-1].count(self.separator) == width - 1 > 0
+        )
 
     def _in_order(self, width: int) -> Iterator[Batch]:
         """Arrow parses the rows of the usual width and hands over the others, which are put back here."""
         uneven: deque[tuple[int, str]] = deque()
 
         def set_aside(row: pyarrow.csv.InvalidRow) -> str:
-            uneven.append((row.number, row.text))
+            uneven.append((row.number, row.text + "\n"))
             return "skip"
 
         start = 1

@@ -57,8 +57,9 @@ class Inference:
             doubtful = np.asarray(pc.match_substring(cells.distinct, ",")) & ~np.isnan(values)
             if doubtful.any() and mostly_readable(cells, values):
                 raise SweepsError(
-                    f"In column {name!r}, the comma of {cells.distinct[doubtful.argmax()].as_py()!r} may mark "
-                    'decimals or thousands. Set decimal = "," or decimal = "." in the study file\'s [data].'
+                    f"In column {name!r}, the comma of {cells.distinct[doubtful.argmax()].as_py()!r} "
+                    "may mark decimals or thousands. "
+                    'Set decimal = "," or decimal = "." in the study file\'s [data].'
                 )
         return Column(name=name, kind="number", decimal=decimal, unit=unit), values
 
@@ -90,7 +91,7 @@ class Inference:
         return self._judged(column, values, cells)
 
     def _from_text(self, name: str, text: Text) -> Column:
-        if pc.any(pc.match_substring_regex(text.distinct, r"\pN")).as_py():
+        if pc.any(pc.match_substring_regex(text.distinct, "[0-9]")).as_py():
             if looks_numeric(text):
                 column, values = self.number(name, text)
                 if mostly_readable(text, values):
@@ -124,7 +125,7 @@ class Inference:
 
 def looks_numeric(text: Text) -> bool:
     """A quick test that spares words and codes the thorough parsing."""
-    starts_with_digit = np.asarray(pc.match_substring_regex(text.distinct, r"^\PL*\pN"))
+    starts_with_digit = np.asarray(pc.match_substring_regex(text.distinct, r"^[^A-Za-z]*[0-9]"))
     return bool(starts_with_digit.any()) and not has_leading_zeros(text.distinct)
 
 

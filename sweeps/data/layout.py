@@ -31,11 +31,11 @@ def find_table(
     top, has_header = _find_top(head, request)
     first_data = top + has_header
     body = head[first_data:]
-    if has_header:
-        header = _aligned(head[top], body)
-    else:
-        header = positions(max(map(len, body[:HEADER_ROWS])))
+    header = _aligned(head[top], body) if has_header else positions(max(map(len, body[:HEADER_ROWS])))
     notes: list[str] = []
+    if has_header and body and _looks_like_units(body[0], body[1:]):
+        first_data += 1
+        notes.append(f"Row {first_data} holds units or a second header, and is left out.")
 
     def batches() -> Iterator[Batch]:
         fitted = (_fit(_take(batch, batch.row_numbers > first_data), len(header)) for batch in grid())
@@ -94,25 +94,38 @@ def _looks_like_header(row: Sequence[str], body: Grid) -> bool:
     cells = [cell.strip() for cell in row]
     if len(cells) > 2 and cells[:-1] == positions(len(cells) - 1) and body:  # as pandas saves an array
         return True
+    above_numbers, above_text = _stands_out(cells, body)
+    return any(above_numbers) if above_numbers else all(above_text)
+
+
+def _looks_like_units(row: Sequence[str], body: Grid) -> bool:
+    if len(body) < 4 or any(_NUMERIC.fullmatch(cell.strip()) for cell in row):
+        return False
+    above_numbers, above_text = _stands_out(row, body)
+    return len(row) > 1 and bool(above_numbers) and all(above_numbers + above_text)
+
+
+def _stands_out(row: Sequence[str], body: Grid) -> tuple[list[bool], list[bool]]:
+    """Whether each filled cell is unlike those below it: first for columns of numbers, then for the rest."""
     above_numbers, above_text = [], []
-    for cell, *below in zip_longest(cells, *body[:HEADER_ROWS], fillvalue=""):
-        values = [value.strip() for value in below if value.strip() not in MISSING_NUMBERS]
+    for cell, *below in zip_longest(map(str.strip, row), *body[:HEADER_ROWS], fillvalue=""):
         if cell in MISSING_NUMBERS:
             continue
+        values = [value for value in map(str.strip, below) if value not in MISSING_NUMBERS]
+        is_new_word = cell not in values and not _NUMERIC.fullmatch(cell)
         if 2 * sum(1 for value in values if _NUMERIC.fullmatch(value)) > len(values):
-            above_numbers.append(not _NUMERIC.fullmatch(cell))
+            above_numbers.append(is_new_word)
         else:
-            above_text.append(cell not in values and not _NUMERIC.fullmatch(cell))
-    return any(above_numbers) if above_numbers else all(above_text)
+            above_text.append(is_new_word)
+    return above_numbers, above_text
 
 
 def _aligned(header: Sequence[str], body: Grid) -> list[str]:
     """R writes row names first and gives them no cell in the header."""
     rows = [row for row in body if row]
-    if rows and all(len(row) == len(header) + 1 for row in rows) and any(row[-1].strip() for row in rows):
-        if len({row[0] for row in rows}) == len(rows):
-            return ["", *header]
-    return list(header)
+    is_one_short = all(len(row) == len(header) + 1 for row in rows) and any(row[-1].strip() for row in rows)
+    has_row_names = is_one_short and len({row[0] for row in rows}) == len(rows)
+    return ["", *header] if has_row_names else list(header)
 
 
 def _take(batch: Batch, wanted: NDArray[np.bool_]) -> Batch:
@@ -150,7 +163,7 @@ def _is_furniture(batch: Batch, header: Sequence[str] | None) -> NDArray[np.bool
     if not rest:  # in a table of one column, an empty row is a missing value
         return np.zeros(rows, dtype=bool)
     lone = _rows_equal(rest, [""] * len(rest), rows)
-    furniture = lone & np.asarray(pc.match_substring_regex(first, r"^\s*($|# |```|\x1a)"))
+    furniture: NDArray[np.bool_] = lone & np.asarray(pc.match_substring_regex(first, r"^\s*($|# |```|\x1a)"))
     if header is not None:
         repeated = _rows_equal(batch.columns, header, rows)
         furniture |= repeated

@@ -60,7 +60,10 @@ class NameFinder:
         if (name := self.get(typed)) is not None:
             return name
         if list(self._names) == positions(len(self._names)):
-            remedy = f"The columns have no names, so they go by position, from 0 to {len(self._names) - 1}."
+            remedy = (
+                f"No header was found, so columns go by position, from 0 to {len(self._names) - 1}. "
+                "If there is one, set `header` or `separator` in [data]."
+            )
         elif len(self._names) == 1:
             remedy = (
                 f"The only column is {self._names[0][:80]!r}. If that is several, set `separator` in [data]."

@@ -24,12 +24,14 @@ __all__ = ["label_values", "read_new_rows", "write_table"]
 
 MOST_WARNINGS = 10
 
+_log = logging.getLogger(__name__)
+
 
 def read_new_rows(
     source: Path | pd.DataFrame | NDArray[Any],
     schema: Schema,
     keep: Sequence[str] = (),
-    warn: Callable[[str], None] = logging.getLogger(__name__).warning,
+    warn: Callable[[str], None] = _log.warning,
 ) -> Iterator[tuple[Features, pd.DataFrame]]:
     """Chunks of features, and of the kept columns as they were written. No rows give one empty chunk."""
     table = open_like(source, schema)

@@ -30,6 +30,7 @@ _NUMBER = {
     for mark, group in _GROUPING.items()
 }
 _UNIT = re.compile(r"[-+(]?([$€£¥₹]) ?[-\d.,]+\)?|[-+]?[\d.,]+(?: ?([%$€£¥₹]|°[CF]?)| ([^\W\d][^\s]{0,9}))")
+_PROBED_CELLS = 2_000
 _LARGEST_EXACT_INTEGER = 2**53
 
 
@@ -79,7 +80,20 @@ def has_leading_zeros(texts: pa.Array) -> bool:
 
 
 def parse_numbers(texts: pa.Array, decimal: DecimalMark, unit: str = "") -> NDArray[np.float64]:
-    """The thorough way. What cannot be read is NaN."""
+    """What cannot be read is NaN."""
+    numbers = _cast(texts) if decimal == "." else None
+    if numbers is not None:
+        return np.asarray(numbers.to_numpy(zero_copy_only=False))
+    is_plain = pc.match_substring_regex(texts, rf"^-?\d+([{decimal}]\d+)?$")
+    plain, values = np.asarray(is_plain), np.empty(len(texts))
+    values[plain] = pc.replace_substring(texts.filter(is_plain), ",", ".").cast(pa.float64())
+    values[~plain] = _parse_ornate(texts.filter(pc.invert(is_plain)), decimal, unit)
+    return values
+
+
+def _parse_ornate(texts: pa.Array, decimal: DecimalMark, unit: str) -> NDArray[np.float64]:
+    if not len(texts):
+        return np.empty(0)
     if unit:
         texts = pc.utf8_trim_whitespace(pc.replace_substring(texts, unit, ""))
     texts = pc.replace_substring(pc.utf8_normalize(texts, "NFKC"), "−", "-")
@@ -91,7 +105,8 @@ def parse_numbers(texts: pa.Array, decimal: DecimalMark, unit: str = "") -> NDAr
 
 def possible_decimals(texts: pa.Array, unit: str = "") -> list[DecimalMark]:
     """The marks under which the most cells are numbers: both for `12` or `1,234`, one for `12,5`."""
-    texts = texts.filter(pc.match_substring_regex(texts, "[.,]"))
+    texts = texts.filter(pc.or_(pc.match_substring(texts, "."), pc.match_substring(texts, ",")))
+    texts = texts[:: 1 + len(texts) // _PROBED_CELLS]
     point, comma = (np.count_nonzero(~np.isnan(parse_numbers(texts, mark, unit))) for mark in (".", ","))
     return [".", ","] if point == comma else ["."] if point > comma else [","]
 
@@ -101,7 +116,7 @@ def proven_decimal(columns: Sequence[pa.Array]) -> DecimalMark | None:
     if not columns:
         return None
     cells = pa.concat_arrays([column.cast(pa.string()) for column in columns[:200]]).drop_null()
-    marks = possible_decimals(pc.utf8_trim_whitespace(cells[:: 1 + len(cells) // 5_000]))
+    marks = possible_decimals(pc.utf8_trim_whitespace(cells[:: 1 + len(cells) // (10 * _PROBED_CELLS)]))
     return marks[0] if len(marks) == 1 else None
 
 

@@ -34,7 +34,7 @@ def assign_roles(data: DataSpec, source: Source) -> Roles:
     stated |= {finder.require(name, "to ignore"): "ignored" for name in data.ignore}
     if target in (group, order_by, weight) or stated.get(target) == "ignored":
         raise SweepsError(
-            f"The target {target!r} cannot also be ignored, or be the group, order or weight. Name another column."
+            f"The target {target!r} cannot be ignored, or be the group, order or weight. Name another column."
         )
     if target in stated:
         raise SweepsError(f"`kinds` is for features, and {target!r} is the target. Use --task for it.")

@@ -11,19 +11,18 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from sweeps.data import builtin, design, limits
-from sweeps.data.arrays import Features, Rows
-from sweeps.data.categories import levels_of
-from sweeps.data.cells import Cells, Numbers, Text, as_text, read_all
+from sweeps.data.arrays import Features
+from sweeps.data.cells import Cells, Numbers, Text, as_text, keep_rows, read_all
 from sweeps.data.convert import Converter
 from sweeps.data.fingerprint import fingerprint
 from sweeps.data.inference import Inference
-from sweeps.data.matching import open_like, wanted_features
 from sweeps.data.names import UNNAMED, NameFinder
 from sweeps.data.numerals import MISSING_WORDS
-from sweeps.data.opening import Input, open_source
+from sweeps.data.opening import open_source
 from sweeps.data.roles import Roles, assign_roles
 from sweeps.data.schema import Column, Schema
 from sweeps.data.source import Request, Source
+from sweeps.data.supplied import SuppliedRows, read_supplied_rows
 from sweeps.data.target import describe_target, read_answers
 from sweeps.data.typed import open_columns
 from sweeps.errors import SweepsError
@@ -66,10 +65,9 @@ def read_table(
     roles = assign_roles(data, source)
     table, group_names = _read_training_rows(data, source, roles)
     pa.default_memory_pool().release_unused()
-    if test_rows is not None:
-        table = _with_test_rows(table, test_rows, roles, group_names)
-    elif data.test is not None:
-        table = _with_test_rows(table, Path(data.test).expanduser(), roles, group_names)
+    test = Path(data.test).expanduser() if test_rows is None and data.test else test_rows
+    if test is not None:
+        table = _with_test_rows(table, read_supplied_rows(test, table.schema, roles, group_names))
     return _with_class_weights(table, data.class_weight)
 
 
@@ -108,7 +106,7 @@ def _read_training_rows(data: DataSpec, source: Source, roles: Roles) -> tuple[T
     target = as_text(cells.pop(roles.target))
     schema = describe_target(roles.target, target, data.task, inference)
     y, known = read_answers(schema, target, Converter(row_numbers, warnings.append))
-    labelled = _keep(cells, known)
+    labelled = keep_rows(cells, known)
     row_numbers = row_numbers[labelled]
     limits.check_enough_rows(len(labelled))
 
@@ -144,15 +142,6 @@ def _read_training_rows(data: DataSpec, source: Source, roles: Roles) -> tuple[T
     return table, group_names
 
 
-def _keep(cells: dict[str, Cells], known: NDArray[np.bool_]) -> Rows:
-    """Drop the other rows from the cells, one column at a time to spare memory."""
-    rows = np.flatnonzero(known)
-    if not known.all():
-        for name in cells:
-            cells[name] = cells[name].take(rows)
-    return rows
-
-
 def _infer_columns(cells: dict[str, Cells], roles: Roles, inference: Inference) -> tuple[Column, ...]:
     columns = []
     for name in inference.source.names:
@@ -165,7 +154,8 @@ def _infer_columns(cells: dict[str, Cells], roles: Roles, inference: Inference) 
     if all(column.kind == "ignored" for column in columns):
         reasons = "".join(f" {column.name!r} is {column.why}." for column in columns[:10])
         raise SweepsError(
-            f"No column is left to predict {roles.target!r} from.{reasons} Add features, or set `kinds` in [data]."
+            f"No column is left to predict {roles.target!r} from.{reasons} "
+            "Add features, or set `kinds` in [data]."
         )
     return tuple(columns)
 
@@ -176,64 +166,27 @@ def _missing(cells: Cells) -> int:
     return int(cells.counts[cells.among(MISSING_WORDS)].sum())
 
 
-def _with_test_rows(table: Table, rows: Input, roles: Roles, group_names: Text | None) -> Table:
-    try:
-        test, test_group_names = _read_test_rows(rows, table.schema, roles)
-    except SweepsError as error:
-        raise SweepsError(f"In the test rows: {error}") from error
-    warnings = [f"In the test rows: {warning}" for warning in test.warnings]
-    groups = weights = order = None
-    if table.groups is not None and group_names is not None:
-        test_groups = np.arange(len(test.y), dtype=np.int32)
-        if test_group_names is not None:
-            test_groups = design.read_groups(test_group_names)
-            if shared := len(set(levels_of(group_names)).intersection(levels_of(test_group_names))):
-                warnings.append(
-                    f"{shared:,} groups are in both the table and the test rows, which flatters the test."
-                )
-        groups = np.concatenate([table.groups, test_groups + table.groups.max() + 1])
-    if table.weights is not None:
-        weights = np.concatenate(
-            [table.weights, np.ones(len(test.y)) if test.weights is None else test.weights]
-        )
-    if table.order is not None:
-        order = np.concatenate([table.order, np.full(len(test.y), np.nan)])
+def _with_test_rows(table: Table, test: SuppliedRows) -> Table:
+    groups, weights, order = table.groups, table.weights, table.order
+    if groups is not None:
+        groups = np.concatenate([groups, test.groups + groups.max() + 1])
+    if weights is not None:
+        weights = np.concatenate([weights, test.weights])
+    if order is not None:
+        order = np.concatenate([order, np.full(len(test.y), np.nan)])
     return replace(
         table,
-        features=Features(*map(np.concatenate, zip(table.features, test.features, strict=True))),
+        features=Features(
+            np.concatenate([table.features.numbers, test.features.numbers]),
+            np.concatenate([table.features.codes, test.features.codes]),
+        ),
         y=np.concatenate([table.y, test.y]),
         weights=weights,
         groups=groups,
         order=order,
         supplied_test_rows=len(test.y),
-        warnings=(*table.warnings, *warnings),
+        warnings=(*table.warnings, *test.warnings),
     )
-
-
-def _read_test_rows(rows: Input, schema: Schema, roles: Roles) -> tuple[Table, Text | None]:
-    source = open_like(rows, schema)
-    NameFinder(source.names).require(schema.target, "to score against")
-    others = [name for name in (schema.target, roles.group, roles.weight) if name in source.names and name]
-    cells, row_numbers = read_all(source, {**wanted_features(schema, source), **dict.fromkeys(others)})
-    warnings = list(source.notes)
-    converter = Converter(row_numbers, warnings.append, new_file=True, decimal=source.decimal)
-    y, known = read_answers(schema, as_text(cells.pop(schema.target)), converter)
-    if not known.any():
-        raise SweepsError(
-            f"No row has a value of {schema.target!r}. For rows without one, use `sweeps predict`."
-        )
-    if not known.all():
-        warnings.append(f"{(~known).sum():,} rows have no target, and are left out.")
-    labelled = _keep(cells, known)
-    converter = replace(converter, row_numbers=row_numbers[labelled])
-
-    group_names = as_text(cells[roles.group]) if roles.group in cells else None
-    weights = None
-    if roles.weight in cells:
-        inference = Inference(source, schema.reading)
-        weights = design.read_weights(roles.weight, cells[roles.weight], converter.row_numbers, inference)
-    features = converter.features(schema, cells)
-    return Table(schema, features, y[labelled], weights, warnings=tuple(warnings)), group_names
 
 
 def _with_class_weights(table: Table, class_weight: Literal["balanced"] | dict[str, float] | None) -> Table:

@@ -32,9 +32,7 @@ def describe_target(
     """A schema that has no columns yet."""
     present = present_values(text) if len(text.distinct) <= 10 * limits.MAX_CLASSES else None
     if present == []:
-        raise SweepsError(
-            f"The target {name!r} is empty in every row. Choose a column that holds the answers."
-        )
+        raise SweepsError(f"The target {name!r} is empty in every row. Choose the column with the answers.")
     numeric = None
     if task == "regression" or (looks_numeric(text) and (task or name not in inference.source.categorical)):
         column, values = inference.number(name, text)
@@ -86,16 +84,14 @@ def read_answers(schema: Schema, text: Text, converter: Converter) -> Answers:
     if (unseen := codes == UNSEEN_LEVEL).any():
         label = text.cell(int(unseen.argmax()))
         raise SweepsError(
-            f"Row {converter.row_numbers[unseen.argmax()]} has the label {label!r}, which no training row has. "
+            f"Row {converter.row_numbers[unseen.argmax()]} has the label {label!r}, which training lacks. "
             f"Mend or remove it. {suggest(label, schema.classes)}"
         )
     return Answers(codes.astype(np.int64), codes != MISSING_LEVEL)
 
 
 def _constant(name: str) -> SweepsError:
-    return SweepsError(
-        f"The target {name!r} has only one value, so there is nothing to learn. Choose another."
-    )
+    return SweepsError(f"The target {name!r} has only one value or class: nothing to learn. Choose another.")
 
 
 def _first_word(text: Text, values: NDArray[np.float64]) -> str:

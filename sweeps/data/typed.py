@@ -57,7 +57,8 @@ def open_numpy(path: Path) -> Source:
     if len(matrices) > 1 or len({array.shape[:1] for array in arrays.values()}) != 1:
         shapes = ", ".join(f"{name} {array.shape}" for name, array in arrays.items()) or "nothing"
         raise SweepsError(
-            f"{path} holds {shapes}. Save one matrix and its target, of equal length: numpy.savez(file, X=X, y=y)."
+            f"{path} holds {shapes}. "
+            "Save one matrix and its target, of equal length: numpy.savez(file, X=X, y=y)."
         )
     source = open_frame(pd.concat([*matrices, pd.DataFrame(columns)], axis=1))
     return replace(source, has_header=not matrices)
