@@ -4,6 +4,7 @@ import os
 import socket
 from collections.abc import Callable
 from contextlib import suppress
+from importlib.resources import files
 
 from sweeps.errors import SweepsError
 from sweeps.evaluate.record import Record
@@ -16,6 +17,8 @@ from sweeps.tracking.views import view_link
 
 HOST = "127.0.0.1"
 USUAL_PORTS = range(5000, 5020)
+# On a first visit, MLflow's chat panel would open by itself and cover a quarter of the leaderboard.
+KEEP_CHAT_SHUT = '<script>localStorage["mlflow.assistant.fab.autoOpenedOnFirstLoad_v1"] = true</script>'
 
 
 def catch_up(folder: StudyFolder, record: Record) -> str:
@@ -58,9 +61,16 @@ def serve(store: LocalStore, listener: socket.socket, on_ready: Callable[[], Non
     )
     silence_mlflow()
     import uvicorn
+    from mlflow.server import app as pages
     from mlflow.server.asgi import app
     from mlflow.server.handlers import initialize_backend_stores
 
+    pages.view_functions["serve"] = _front_page
     initialize_backend_stores(store.uri, store.uri, store.folder.as_uri())
     on_ready()  # the socket is listening, so an early request waits rather than fails
     uvicorn.Server(uvicorn.Config(app, log_config=None, timeout_graceful_shutdown=1)).run([listener])
+
+
+def _front_page() -> str:
+    page = files("mlflow.server").joinpath("js/build/index.html").read_text(encoding="utf-8")
+    return page.replace("</head>", f"{KEEP_CHAT_SHUT}</head>", 1)

@@ -9,6 +9,7 @@ from urllib.parse import quote
 from uuid import NAMESPACE_OID, uuid5
 
 from sweeps.folder import replacing
+from sweeps.tracking.artifacts import DRAFTS, write_files
 from sweeps.tracking.template import empty_store, known_revision, revision
 from sweeps.tracking.values import (
     STAMP_TAG,
@@ -104,12 +105,10 @@ class LocalStore(NamedTuple):
 
     def write(self, experiment_id: str, runs: Sequence[Run]) -> list[str]:
         ids = [uuid5(NAMESPACE_OID, f"{run.tags[STUDY_TAG]}/{run_key(run.tags)}").hex for run in runs]
-        for run_id, run in zip(ids, runs, strict=True):
-            for name, content in run.files.items():
-                with replacing(self.folder / experiment_id / run_id / "artifacts" / name) as file:
-                    file.write(content if isinstance(content, bytes) else content.read_bytes())
         with self._transaction() as link:
             for run_id, run in zip(ids, runs, strict=True):
+                if run.files:
+                    write_files(self.folder / experiment_id / run_id / "artifacts", run.files)
                 ended = None if run.status == "RUNNING" else run.ended
                 artifacts = f"{self._home}{experiment_id}/{run_id}/artifacts"
                 link.execute(
@@ -150,7 +149,7 @@ class LocalStore(NamedTuple):
         except sqlite3.DatabaseError as error:
             if error.sqlite_errorname.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
                 raise TrackingError("it is damaged. Delete mlruns/") from error
-            raise
+            raise TrackingError(f"{error}. Check the free disk space and that mlruns/ is writable") from error
 
     def _create(self) -> None:
         if self.database.exists():
@@ -160,7 +159,8 @@ class LocalStore(NamedTuple):
         store = empty_store()
         with FileLock(self.folder / ".lock"):
             if not self.database.exists():
-                Path(f"{self.database}-journal").unlink(missing_ok=True)  # of a store that was deleted
+                for leftover in (*self.folder.glob(DRAFTS), Path(f"{self.database}-journal")):
+                    leftover.unlink(missing_ok=True)
                 with replacing(self.database) as file:
                     file.write(store)
 

@@ -12,7 +12,7 @@ LONGEST_NOTE = 8000
 
 
 def trial_note(trial: Trial, verdict: Verdict, folds: int) -> str:
-    lines = [f"{WORDS[verdict.label].capitalize()}. {verdict.advice}", *verdict.symptoms]
+    lines = [_sentence(verdict), *verdict.symptoms]
     if trial.state == "pruned":
         lines.append(f"Pruned after {len(trial.dev_scores)} of {folds} folds, so it cannot win.")
     return _paragraphs(lines)
@@ -20,11 +20,8 @@ def trial_note(trial: Trial, verdict: Verdict, folds: int) -> str:
 
 def result_note(record: Record) -> str:
     diagnosis = Diagnosis(record)
-    lines = [_result(record)]
-    if record.best:
-        verdict = diagnosis.verdict(record.best)
-        lines[:0] = [f"{WORDS[verdict.label].capitalize()}. {verdict.advice}"]
-    return _paragraphs(lines + diagnosis.findings())
+    verdict = [_sentence(diagnosis.verdict(record.best))] if record.best else []
+    return _paragraphs([*verdict, _result(record), *diagnosis.findings()])
 
 
 def experiment_note(record: Record, links: dict[str, str]) -> str:
@@ -38,16 +35,23 @@ def as_text(text: str) -> str:
     return re.sub(special, lambda match: f"&#{ord(match[0])};", text)
 
 
+def _sentence(verdict: Verdict) -> str:
+    return f"{WORDS[verdict.label].capitalize()}. {verdict.advice}"
+
+
 def _result(record: Record) -> str:
     setup, best, result = record.setup, record.best, record.current_result
     trials = counted(len(record.trials), "trial")
     if not best:
         return f"None of {trials} is complete." if record.trials else "No trial has finished yet."
-    errors = [f"Trial {best.number} is the best of {trials}, with dev error {number(best.dev_error)}."]
-    if result:
-        test = "" if result.test_error is None else f", test {number(result.test_error)}"
-        errors.append(f"Final model: expected {number(result.expected_error)}{test}.")
-    return " ".join([f"{METRICS[setup.metric].label} on {setup.table.target[:80]}:", *errors])
+    text = (
+        f"Of {trials}, trial {best.number} predicts {setup.table.target[:80]} best: "
+        f"dev {METRICS[setup.metric].label} {number(best.dev_error)}."
+    )
+    if not result:
+        return text
+    test = "" if result.test_error is None else f", test {number(result.test_error)}"
+    return f"{text} Final model: expected {number(result.expected_error)}{test}."
 
 
 def _paragraphs(lines: list[str]) -> str:

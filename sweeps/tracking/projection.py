@@ -30,7 +30,7 @@ class Projection:
         for start in range(self._judged, len(record.trials), BATCH):
             self._show_trials(record, diagnosis, record.trials[start : start + BATCH])
         self._judged = len(record.trials)
-        tags = experiment_tags(record, self.experiment_id, self._held[SUMMARY].id)
+        tags = experiment_tags(record, self.experiment_id, self._held)
         self._sink.annotate(self.experiment_id, dict(tags.items() - self._experiment_tags.items()))
         self._experiment_tags = tags
         if final:

@@ -1,5 +1,6 @@
 """MLflow's settings, for the processes that are ours alone: a caller's environment is never touched."""
 
+import gc
 import logging
 import os
 import warnings
@@ -13,5 +14,6 @@ def silence_mlflow() -> None:
         MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT="true",
         MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR="false",
     )
+    gc.set_threshold(100_000)  # the import makes many objects and little garbage
     logging.disable()
     warnings.simplefilter("ignore")

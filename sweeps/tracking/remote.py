@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from urllib.parse import unquote, urlsplit
 
 from sweeps.errors import SweepsError
+from sweeps.tracking.artifacts import write_files
 from sweeps.tracking.quiet import silence_mlflow
 from sweeps.tracking.values import (
     STAMP_TAG,
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     from mlflow import MlflowClient, entities
 
 KNOCK_SECONDS, REQUEST_SECONDS = 2, 10
+PAGE_RUNS = 250  # few enough for a slow server to answer in time
 
 
 @dataclass(frozen=True)
@@ -112,10 +114,7 @@ class Server:
 
     def _upload(self, run_id: str, files: Files) -> None:
         with TemporaryDirectory() as folder:
-            for name, content in files.items():
-                path = Path(folder, name)
-                path.parent.mkdir(parents=True, exist_ok=True)
-                path.write_bytes(content if isinstance(content, bytes) else content.read_bytes())
+            write_files(Path(folder), files)
             _client(self).log_artifacts(run_id, folder)
 
     def _runs(self, experiment_id: str, study_id: str) -> Iterator["entities.Run"]:
@@ -123,7 +122,9 @@ class Server:
 
         wanted, token = f"tags.{STUDY_TAG} = '{study_id}'", None
         while True:
-            page = _client(self).search_runs([experiment_id], wanted, ViewType.ALL, page_token=token)
+            page = _client(self).search_runs(
+                [experiment_id], wanted, ViewType.ALL, PAGE_RUNS, page_token=token
+            )
             yield from page
             if not (token := page.token):
                 return

@@ -111,7 +111,14 @@ def summary_run(record: Record, folder: StudyFolder, *, final: bool) -> Run:
 
 def log_scaled(setup: Setup) -> list[str]:
     """MLflow's parallel coordinates have linear axes, so these are also logged as their logarithm."""
-    return [key for key, dimension in setup.space.items() if is_range(dimension) and dimension["log"]]
+    return [key for key, dimension in setup.space.items() if _is_log_scaled(dimension)]
+
+
+def _is_log_scaled(dimension: Any) -> bool:
+    if is_range(dimension):
+        return bool(dimension["log"])
+    are_positive = all(isinstance(choice, int | float) and choice > 0 for choice in dimension)
+    return are_positive and max(dimension) >= 100 * min(dimension)
 
 
 def _files(record: Record, folder: StudyFolder) -> Files:

@@ -61,7 +61,8 @@ def _built_by_mlflow() -> bytes:
     from sqlalchemy import StaticPool, create_engine
 
     with closing(sqlite3.connect(":memory:")) as link:
-        _initialize_tables(create_engine("sqlite://", creator=lambda: link, poolclass=StaticPool))
+        engine = create_engine("sqlite://", creator=lambda: link, poolclass=StaticPool)
+        _initialize_tables(engine)  # type: ignore[no-untyped-call]
         link.commit()
         link.execute("VACUUM")
         return link.serialize()
