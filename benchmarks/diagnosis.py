@@ -1,6 +1,6 @@
 """Is the verdict right, and does its advice help? Measured on generated cases whose cause is built in.
 
-    python benchmarks/diagnosis.py [--seeds 100 101 102] [--verbose]
+    python benchmarks/diagnosis.py [--seeds 0 1] [--verbose]
 
 Each case is a study of one trial, so the boosted trees are its only second opinion.
 """
@@ -19,17 +19,15 @@ from sweeps.data.arrays import Dataset, Features, Fold
 from sweeps.data.schema import Column, Schema, Task
 from sweeps.evaluate.diagnosis import Diagnosis, Label, Verdict
 from sweeps.evaluate.folds import Job, evaluate_folds
-from sweeps.evaluate.record import Record, Reference, Trial
+from sweeps.evaluate.record import Curves, Record, Reference, Trial
 from sweeps.evaluate.trees import tree_scores
-from sweeps.search.flight import Flight
-from sweeps.search.proposals import Proposal
 from sweeps.search.setups import new_setup
 from sweeps.search.sizing import Sizing
 from sweeps.spec.space import Params, recipe_from
 from sweeps.spec.study import build_spec
 
 FOLDS, SIGNALS, TREE_SECONDS = 3, 3, 0.5
-FRESH_SEEDS = (100, 101, 102, 103, 104)  # the rule was tuned on seeds below 10
+FRESH_SEEDS = (300, 301, 302, 303, 304)  # the rule was tuned on other seeds
 CLASSES: dict[Task, int] = {"binary": 2, "multiclass": 3, "regression": 0}
 CLASS_METRICS, VALUE_METRICS = ("log_loss", "error_rate", "roc_auc", "balanced_error"), ("rmse", "mae")
 
@@ -128,13 +126,20 @@ def generate(table: Table, task: Task, rng: np.random.Generator) -> Dataset:
 
 
 def run_trial(data: Dataset, metric: str, params: Params) -> Trial:
-    flight = Flight(0, Proposal(params), folds=FOLDS, stack=FOLDS, cost=0, leaders=[])
-    (folds,) = flight.next_tasks()
     try:
-        flight.absorb(folds, evaluate_folds(data, Job(recipe_from(params), metric), folds), 0)
+        folds = evaluate_folds(data, Job(recipe_from(params), metric), range(FOLDS))
     except DivergedError:
-        flight.fail("its loss blew up")
-    return flight.trial(0)
+        return Trial(number=0, state="diverged", params=params)
+    train, dev = np.mean([(fold.train_curve, fold.dev_curve) for fold in folds], axis=0).tolist()
+    return Trial(
+        number=0,
+        state="complete",
+        params=params,
+        train_scores=tuple(fold.train_error for fold in folds),
+        dev_scores=tuple(fold.dev_error for fold in folds),
+        curves=Curves(epochs=folds[0].epochs, train=train, dev=dev),
+        health=folds[0].health,
+    )
 
 
 def study(data: Dataset, task: Task, metric: str, trial: Trial) -> Record:

@@ -4,36 +4,44 @@ from collections.abc import Collection
 from itertools import groupby
 from typing import Any
 
-from sweeps.evaluate.customs import firm_lambda, is_slow, usual_rate
+from sweeps.evaluate.customs import (
+    FIRM_DROPOUT,
+    HEAVY_DROPOUT,
+    LIGHT_DROPOUT,
+    LIGHT_LAMBDA,
+    firm_lambda,
+    is_regularised,
+    is_slow,
+    usual_rate,
+)
 from sweeps.evaluate.record import Setup, Trial
-from sweeps.evaluate.symptoms import Symptom
+from sweeps.evaluate.symptoms import Symptom, best_epoch
 from sweeps.evaluate.wording import listed, rounded, written
 from sweeps.spec.space import MOST_UNITS, Params
 
 STEP = 3  # the factor of a change that should be felt, and not overshoot
 AMPLE_WIDTH, AMPLE_DEPTH = 64, 2
 NARROW = 16  # units
-FIRM_DROPOUT, HEAVY_DROPOUT, HEAVY_NOISE = 0.2, 0.5, 0.3
+HEAVY_NOISE = 0.3
 CRAWLING = 100  # times below the usual rate, where even a learning curve shows no movement
 
 
 def against_divergence(trial: Trial, setup: Setup) -> Params:
     recipe = trial.recipe
     if "memory" in (trial.failure or ""):
-        return _resized(trial, [max(1, units // 2) for units in recipe.hidden]) or {"batch_size": 128}
+        narrower = _resized(trial, [max(1, units // 2) for units in recipe.hidden])
+        return narrower or {"batch_size": max(1, (recipe.batch_size or setup.train_rows) // STEP)}
     changes = _textbook_start(trial)
-    # A step that is longer than the weight itself flips its sign, and grows.
-    pull = recipe.lambda_ if recipe.penalty == "decay" else recipe.lambda_ / setup.train_rows
-    if recipe.lambda_ > firm_lambda(recipe, setup) and pull * usual_rate(recipe) > 1:
-        changes |= _lighter(trial, setup)
-    return changes if changes and recipe.learning_rate <= usual_rate(recipe) else changes | _slower(trial)
+    if "lambda" in (lighter := _lighter(trial, setup)):  # a pull longer than a weight flips it, and grows
+        changes["lambda"] = lighter["lambda"]
+    return changes if changes and recipe.learning_rate <= usual_rate(recipe) else changes | slower(trial)
 
 
 def against_bias(trial: Trial, setup: Setup, symptoms: Collection[Symptom]) -> Params:
     """Capacity comes last: a larger network is no use until this one trains as well as it can."""
     recipe = trial.recipe
     if "rate_too_high" in symptoms:
-        return _textbook_start(trial) | _slower(trial)
+        return _textbook_start(trial) | slower(trial)
     if changes := _textbook_start(trial):
         return changes
     if recipe.activation == "sigmoid" and ("vanishing" in symptoms or "saturated" in symptoms):
@@ -42,9 +50,11 @@ def against_bias(trial: Trial, setup: Setup, symptoms: Collection[Symptom]) -> P
         return changes
     if "still_improving" in symptoms or CRAWLING * recipe.learning_rate <= usual_rate(recipe):
         return further(trial) | (_larger(trial) if min(recipe.hidden, default=NARROW) < NARROW else {})
-    if "dead" in symptoms and min(recipe.hidden) >= NARROW:
-        return _lighter(trial, setup, by=STEP**2) or {"activation": "leaky_relu"}
-    return _larger(trial) or _lighter(trial, setup, by=STEP**2) or _richer(trial, setup)
+    if "dead" in symptoms and min(recipe.hidden, default=0) >= NARROW:
+        return _unregularised(trial, setup) or {"activation": "leaky_relu"}
+    if recipe.lambda_ > firm_lambda(recipe, setup):
+        return _unregularised(trial, setup)
+    return _larger(trial) or _unregularised(trial, setup) or _richer(trial, setup)
 
 
 def against_variance(trial: Trial, setup: Setup, symptoms: Collection[Symptom]) -> Params:
@@ -52,18 +62,19 @@ def against_variance(trial: Trial, setup: Setup, symptoms: Collection[Symptom]) 
     if recipe.init == "large" and recipe.hidden:
         return {"init": "auto"}
     if "rate_too_high" in symptoms:
-        return _slower(trial)
-    changes = {"lambda": rounded(max(STEP * recipe.lambda_, firm_lambda(recipe, setup)))}
-    if recipe.hidden and min(recipe.hidden) >= NARROW and recipe.dropout < FIRM_DROPOUT / 2:
-        changes["dropout"] = FIRM_DROPOUT
-    return changes
+        return slower(trial)
+    if "still_improving" in symptoms:  # a penalty would only slow it down
+        return further(trial)
+    if "overtrained" in symptoms and trial.curves and is_regularised(recipe, setup):
+        return {"epochs": best_epoch(trial.curves)}
+    return _firmer(trial, setup)
 
 
 def against_both(trial: Trial, setup: Setup, symptoms: Collection[Symptom]) -> Params:
     """Bias first. A network that grows would overfit more, so it gets a firmer penalty too."""
     changes = against_bias(trial, setup, symptoms)
     if changes.keys() & {"hidden", "width", "depth"}:
-        return changes | against_variance(trial, setup, symptoms)
+        return changes | _firmer(trial, setup)
     return changes
 
 
@@ -71,8 +82,13 @@ def further(trial: Trial) -> Params:
     """For a trial that was still improving."""
     recipe = trial.recipe
     if is_slow(recipe):
-        return {"learning_rate": usual_rate(recipe)}
+        return {"learning_rate": usual_rate(recipe) / 2}  # short of it, since the trial may be nearly there
     return {"epochs": STEP * recipe.epochs}
+
+
+def slower(trial: Trial) -> Params:
+    recipe = trial.recipe
+    return {"learning_rate": rounded(min(recipe.learning_rate / STEP, usual_rate(recipe)))}
 
 
 def sentence(trial: Trial, changes: Params) -> str:
@@ -105,20 +121,33 @@ def _textbook_start(trial: Trial) -> Params:
     return changes | {"init": "auto"} if badly_started else changes
 
 
-def _slower(trial: Trial) -> Params:
+def _firmer(trial: Trial, setup: Setup) -> Params:
     recipe = trial.recipe
-    return {"learning_rate": rounded(min(recipe.learning_rate / STEP, usual_rate(recipe)))}
+    changes = {"lambda": rounded(max(2 * recipe.lambda_, firm_lambda(recipe, setup)))}
+    if min(recipe.hidden, default=0) >= NARROW and recipe.dropout < LIGHT_DROPOUT:
+        changes["dropout"] = FIRM_DROPOUT
+    return changes
 
 
-def _lighter(trial: Trial, setup: Setup, by: float = 1) -> Params:
-    """Eases whichever regularisers are heavy, or within a factor `by` of it."""
+def _lighter(trial: Trial, setup: Setup) -> Params:
+    """Eases whichever regularisers are heavy enough to stop a network from learning."""
     recipe, firm, changes = trial.recipe, firm_lambda(trial.recipe, setup), {}
-    if recipe.lambda_ * by > firm:
-        changes["lambda"] = rounded(min(recipe.lambda_, firm) / STEP**2)
-    if recipe.hidden and recipe.dropout * by > HEAVY_DROPOUT:
-        changes["dropout"] = FIRM_DROPOUT / 2 if recipe.dropout > HEAVY_DROPOUT else 0.0
-    if recipe.noise * by > HEAVY_NOISE:
+    if recipe.lambda_ > STEP * firm:
+        changes["lambda"] = rounded(LIGHT_LAMBDA * firm)
+    if recipe.hidden and recipe.dropout > HEAVY_DROPOUT:
+        changes["dropout"] = LIGHT_DROPOUT
+    if recipe.noise > HEAVY_NOISE:
         changes["noise"] = 0.0
+    return changes
+
+
+def _unregularised(trial: Trial, setup: Setup) -> Params:
+    """Eases the moderate ones too."""
+    recipe, changes = trial.recipe, {}
+    if recipe.lambda_ > LIGHT_LAMBDA * firm_lambda(recipe, setup):
+        changes["lambda"] = rounded(LIGHT_LAMBDA * recipe.lambda_)
+    if recipe.hidden and recipe.dropout > LIGHT_DROPOUT:
+        changes["dropout"] = 0.0
     return changes
 
 

@@ -1,6 +1,7 @@
-"""What is usual for a recipe: the points towards which advice moves its rate and its lambda."""
+"""What is usual for a recipe: the points towards which advice moves its settings."""
 
 from itertools import pairwise
+from math import sqrt
 
 from nncore.recipe import Recipe
 from sweeps.evaluate.record import Setup
@@ -10,9 +11,11 @@ ADAPTIVE_RATE = 0.01
 ANNEALED_RATE_FACTOR = 2  # a schedule's rate is its peak, which is twice its mean
 SLOW = 5  # times below the usual rate
 
-# The factor on each weight (or on its sign) in the gradient, at which a penalty is felt but rarely hurts.
-FIRM_STRENGTHS = {"l2": 0.01, "l1": 0.002}
+# Where a penalty is felt but rarely hurts: lambda over the root of the rows, since many rows need less help.
+FIRM_PENALTIES = {"l2": 0.1, "l1": 0.05}
 FIRM_ADAPTIVE_DECAY = 1.0
+LIGHT_LAMBDA = 0.1  # of a firm one
+LIGHT_DROPOUT, FIRM_DROPOUT, HEAVY_DROPOUT = 0.1, 0.2, 0.5
 
 
 def usual_rate(recipe: Recipe) -> float:
@@ -26,10 +29,17 @@ def is_slow(recipe: Recipe) -> bool:
 
 def firm_lambda(recipe: Recipe, setup: Setup) -> float:
     """Lambda is divided by the rows or the weights in a penalty, and by nothing in a decay."""
-    if recipe.penalty == "decay":  # under plain descent, it is the same as an L2 penalty
-        return FIRM_STRENGTHS["l2"] if recipe.optimizer in USUAL_RATES else FIRM_ADAPTIVE_DECAY
-    count = _weights(recipe, setup) if recipe.penalty_per_weight else setup.train_rows
-    return FIRM_STRENGTHS[recipe.penalty] * count
+    if recipe.penalty == "decay" and recipe.optimizer not in USUAL_RATES:
+        return FIRM_ADAPTIVE_DECAY
+    strength = FIRM_PENALTIES["l1" if recipe.penalty == "l1" else "l2"] / sqrt(setup.train_rows)
+    if recipe.penalty == "decay":  # under plain descent, it acts as an L2 penalty
+        return strength
+    return strength * (_weights(recipe, setup) if recipe.penalty_per_weight else setup.train_rows)
+
+
+def is_regularised(recipe: Recipe, setup: Setup) -> bool:
+    has_dropout = bool(recipe.hidden) and recipe.dropout >= LIGHT_DROPOUT
+    return has_dropout or recipe.lambda_ >= LIGHT_LAMBDA * firm_lambda(recipe, setup)
 
 
 def _weights(recipe: Recipe, setup: Setup) -> int:

@@ -12,7 +12,7 @@ WORTHWHILE = 0.01  # of the dev error
 NEGLIGIBLE = 0.002  # of the constant's error, for dev errors near zero
 # Error falls as a power of the rows, so each doubling gains a fixed share of what the last one did:
 # a half for a model with few weights, and more for a flexible one.
-LEAST_RETURN, MOST_RETURN = 0.5, 0.8
+LEAST_RETURN, MOST_RETURN = 0.5, 0.7
 
 
 class Point(NamedTuple):

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Literal, NamedTuple
 
 from sweeps.evaluate import advice
+from sweeps.evaluate.customs import is_regularised
 from sweeps.evaluate.findings import findings
 from sweeps.evaluate.record import Record, Trial
 from sweeps.evaluate.symptoms import Symptom, symptoms
@@ -73,24 +74,21 @@ class Diagnosis:
     def _advise(self, trial: Trial, label: Label, signs: Collection[Symptom]) -> tuple[str, Params]:
         setup = self.record.setup
         if label == "diverged":
-            return f"{(trial.failure or 'it diverged').capitalize()}.", advice.against_divergence(
-                trial, setup
-            )
+            failure = (trial.failure or "its loss blew up").capitalize()
+            return f"{failure}.", advice.against_divergence(trial, setup)
         if label == "good_fit":
             return self._advise_good_fit(trial, signs)
-        train, dev = figure(trial.train_error), figure(trial.dev_error)
+        train, dev, achievable = map(figure, (trial.train_error, trial.dev_error, self.achievable))
         if label == "high_variance":
             gap = f"Dev error {dev} is above train error {train}."
-            if self._leads(trial) and self._regularising_was_tried:
-                return f"{gap} Trials with less of a gap did no better, so more rows should help.", {}
+            if self._is_well_regularised(trial, signs):
+                return f"{gap} More rows should help more than regularising would.", {}
             return gap, advice.against_variance(trial, setup, signs)
         if label == "high_bias_and_variance":
-            reason = (
-                f"Train error {train} is above the achievable {figure(self.achievable)}, and dev is {dev}."
-            )
+            reason = f"Train error {train} is above the achievable {achievable}, and dev is {dev}."
             return reason, advice.against_both(trial, setup, signs)
         if self._yardsticks.beats_constant(self.achievable):
-            reason = f"Train error {train} is above the achievable {figure(self.achievable)}."
+            reason = f"Train error {train} is above the achievable {achievable}."
         else:
             reason = f"Train error {train} is no better than a constant's {figure(self.constant)}."
         return reason, advice.against_bias(trial, setup, signs)
@@ -101,33 +99,46 @@ class Diagnosis:
             return f"Dev error {dev} meets target_error {figure(sticks.target)}.", {}
         if "still_improving" in signs:
             return f"Dev error {dev} could go lower.", advice.further(trial)
+        if "rate_too_high" in signs:
+            return f"Dev error {dev} could go lower.", advice.slower(trial)
         if not sticks.beats_constant(self.achievable):
             return f"Nothing beats a constant's {figure(self.constant)}. Look for better features.", {}
         if self._leads(trial):
-            return (
-                f"Dev error {dev} is near train error {figure(trial.train_error)}. {self._what_is_left}",
-                {},
-            )
-        # A little of each fault can add up, and then the larger one is worth mending.
-        reason = f"Dev error {dev} is near the achievable {figure(self.achievable)}."
-        dev_error = sticks.dev_error(trial)
+            return f"Dev error {dev} is near train error {figure(trial.train_error)}.{self._what_is_left}", {}
+        dev_error, achievable = sticks.dev_error(trial), figure(self.achievable)
         if dev_error - self.achievable <= sticks.tolerance(len(trial.dev_scores)):
-            return reason, {}
+            return f"Dev error {dev} is near the achievable {achievable}.", {}
+        # A little of each fault has added up, and the larger one is worth mending.
         is_bias = trial.train_error - self.achievable > dev_error - trial.train_error
-        return reason, (advice.against_bias if is_bias else advice.against_variance)(trial, setup, signs)
+        remedy = advice.against_bias if is_bias else advice.against_variance
+        return f"Dev error {dev} is a little above the achievable {achievable}.", remedy(trial, setup, signs)
 
     @property
     def _what_is_left(self) -> str:
         if self.achievable <= self._yardsticks.material:
-            return "Little error is left."
-        return "Large gains would need new features."
+            return " Little error is left."
+        return " Large gains would need new features." if self._trees_do_no_better else ""
+
+    @property
+    def _trees_do_no_better(self) -> bool:
+        trees, best = self._yardsticks.trees, self.record.ranking[0]
+        return trees is not None and best.dev_error - trees <= self._yardsticks.material / 2
+
+    def _is_well_regularised(self, trial: Trial, signs: Collection[Symptom]) -> bool:
+        """The best model of a finite table keeps some gap, and closing it would only raise dev error."""
+        learned = self._yardsticks.beats_constant(trial.dev_error) and "still_improving" not in signs
+        if not learned or not self._leads(trial):
+            return False
+        best = self.record.ranking[0]
+        if TIGHTER * (trial.dev_error - trial.train_error) > best.dev_error - best.train_error:
+            return False
+        looks_so = is_regularised(trial.recipe, self.record.setup) and not signs and self._trees_do_no_better
+        return looks_so or self._regularising_was_tried
 
     def _leads(self, trial: Trial) -> bool:
         """Whether it is the best trial, or all but as good."""
-        best = self.record.best
-        if best is None or trial.state != "complete":
-            return False
-        return trial.dev_error - best.dev_error <= self._yardsticks.material / 2
+        best, sticks = self.record.best, self._yardsticks
+        return best is not None and sticks.dev_error(trial) - best.dev_error <= sticks.material / 2
 
     @cached_property
     def _regularising_was_tried(self) -> bool:

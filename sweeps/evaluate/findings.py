@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from math import log
-from statistics import fmean, median
+from statistics import fmean
 from typing import Any
 
 from sweeps.evaluate.comparison import compare
@@ -13,7 +13,7 @@ from sweeps.evaluate.yardsticks import Yardsticks
 from sweeps.spec.space import KINDS, is_range
 
 MATTERS, MOST_NAMED = 0.1, 3  # a share of the importance, and how many keys to name
-FEWEST_TRIALS, LEADERS, FEWEST_AT_EDGE = 12, 5, 4
+FEWEST_TRIALS, LEADERS, FEWEST_AT_EDGE, FEWEST_ELSEWHERE = 12, 5, 4, 5
 EDGE = 0.15  # of a range, at either end
 WIDER = 3  # times, on a log scale
 NO_PENALTY = 1e-3  # of a firm lambda; less than this is as good as none
@@ -54,8 +54,9 @@ def _widened(record: Record, key: str, leaders: Sequence[Trial], tried: Sequence
     places = [_place(dimension, trial.params[key]) for trial in leaders]
     end = round(places[0])
     at_edge = sum(abs(place - end) <= EDGE for place in places)
-    typical = median(_place(dimension, trial.params[key]) for trial in tried if trial not in leaders)
-    if abs(places[0] - end) > EDGE or at_edge < FEWEST_AT_EDGE or typical == end:
+    if abs(places[0] - end) > EDGE or at_edge < FEWEST_AT_EDGE:
+        return
+    if sum(abs(_place(dimension, trial.params[key]) - end) > EDGE for trial in tried) < FEWEST_ELSEWHERE:
         return
     if (beyond := _beyond(record, key, upward=bool(end))) is not None:
         setting = f"{'high' if end else 'low'} = " if is_range(dimension) else ""
@@ -104,5 +105,7 @@ def _against_trees(record: Record, yardsticks: Yardsticks) -> Iterator[str]:
     paired = compare(best, best.model_copy(update={"dev_scores": scores}), record.setup).standard_error
     margin = yardsticks.fold_noise if paired is None else SURE * paired
     where = "" if folds == record.setup.folds else f" on {folds} of {record.setup.folds} folds"
-    outcome = "beat" if trees < error - margin else "trail" if trees > error + margin else "tie with"
+    outcome = (
+        "beat" if trees < error - margin else "trail" if trees > error + margin else "are within noise of"
+    )
     yield f"Quick boosted trees {outcome} the {rival}: {figure(trees)} against {figure(error)}{where}."

@@ -39,7 +39,7 @@ class Round(NamedTuple):
 
 
 def retrain(data: Dataset, job: Job, run: Callable[[Sequence[Refit]], Sequence[Fit | None]]) -> list[Round]:
-    """`run` gives `refit`'s result for each of its arguments. Rounds in which a network diverged are dropped."""
+    """`run` maps `refit` over its tasks. A round in which any network diverged is dropped."""
     # The last folds, since forward in time they have the most rows. A single fold is sampled afresh.
     count = min(max(len(data.folds), FEWEST_ROUNDS), MOST_ROUNDS)
     folds = (data.folds * count)[-count:]

@@ -9,7 +9,9 @@ from sweeps.evaluate.customs import is_slow, usual_rate
 from sweeps.evaluate.record import Curves, Trial
 from sweeps.evaluate.wording import figure
 
-Symptom = Literal["rate_too_high", "still_improving", "dead", "saturated", "vanishing", "exploding"]
+Symptom = Literal[
+    "rate_too_high", "still_improving", "overtrained", "dead", "saturated", "vanishing", "exploding"
+]
 
 # Where the last 30% of a schedule's summed rate begins. An annealed curve is flat at its very end
 # whether or not there was more to learn.
@@ -32,7 +34,21 @@ def symptoms(trial: Trial, material: float) -> dict[Symptom, str]:
     if wrecked or (haste > 1 and _rises(trial.curves) > material):
         effect = "it wrecks units" if wrecked else "train error jumps about"
         return {"rate_too_high": f"The rate is too high: {effect}.", **units}
-    return _of_progress(trial.curves, trial.recipe, material) | units
+    return (
+        _of_overtraining(trial.curves, material) or _of_progress(trial.curves, trial.recipe, material)
+    ) | units
+
+
+def best_epoch(curves: Curves) -> int:
+    """Where the dev curve is lowest, the untrained network aside."""
+    return min(zip(curves.dev[1:], curves.epochs[1:], strict=True))[1]
+
+
+def _of_overtraining(curves: Curves, material: float) -> dict[Symptom, str]:
+    rise = curves.dev[-1] - min(curves.dev[1:])
+    if rise <= material / 2 or curves.train[-1] > curves.train[curves.epochs.index(best_epoch(curves))]:
+        return {}
+    return {"overtrained": f"Dev error rose by {figure(rise)} after epoch {best_epoch(curves)}."}
 
 
 def _rises(curves: Curves) -> float:
@@ -46,8 +62,8 @@ def _of_progress(curves: Curves, recipe: Recipe, material: float) -> dict[Sympto
     goes_on = fall > material / 2 or fall > LATE_SHARE * whole > 0
     if not goes_on or dev_fall < fall / 2 or _rises(curves) > fall:  # else it is memorising, or wandering
         return {}
-    cause = "The rate is too low" if is_slow(recipe) else "Training ended early"
-    return {"still_improving": f"{cause}: dev error was still falling after epoch {curves.epochs[start]}."}
+    cause = "The rate is too low" if is_slow(recipe) else "Too few epochs"
+    return {"still_improving": f"{cause}: dev error was still falling late in training."}
 
 
 def _of_units(health: Health) -> dict[Symptom, str]:

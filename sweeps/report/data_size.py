@@ -18,7 +18,7 @@ from sweeps.report.words import number, printable
 
 BAR_WIDTH = 44
 TRAIN_BAR, GAP_BAR = ("█", COLOURS["high_bias"]), ("▒", COLOURS["high_variance"])
-ANSWERS = {"yes": "Would help.", "no": "Would not help this recipe.", "unclear": "Might help."}
+ANSWERS = {"yes": "Would help.", "no": "Would not help this recipe.", "unclear": "Too close to call."}
 LOSSES = {"squared_error": "squared error", "log_loss": "log-loss"}
 
 
@@ -68,9 +68,12 @@ def _evidence(summary: dict[str, Any]) -> str:
     gain, noise = summary["last_gain"], number(summary["standard_error"], 2)
     moved = "lowered" if gain >= 0 else "raised"
     last = f"The last doubling {moved} dev error by {number(abs(gain), 2)} ± {noise}."
-    if summary["more_data_helps"] != "yes":
-        return last
-    return f"{last}\nTwice the rows should give about {number(summary['doubled_error'], 3)}."
+    ahead = {
+        "yes": f"Twice the rows should give about {number(summary['doubled_error'], 3)}.",
+        "no": "Another would gain next to nothing.",
+        "unclear": "Noise hides what another would gain.",
+    }
+    return f"{last}\n{ahead[summary['more_data_helps']]}"
 
 
 def _split(parts: dict[str, Any]) -> str:

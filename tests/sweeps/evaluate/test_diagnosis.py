@@ -1,3 +1,4 @@
+import random
 import subprocess
 import sys
 import tomllib
@@ -136,16 +137,16 @@ class TestAdvice:
             ({"hidden": [128, 2]}, SETTLED, {"hidden": [128, 64]}),
             ({}, SETTLED, {"embedding": "piecewise"}),
             ({"embedding": "periodic"}, SETTLED, {"width": 128, "epochs": 120}),
-            ({"lambda": 5.0, "width": 32}, SETTLED, {"width": 64}),
-            ({"lambda": 5.0, "width": 32, "penalty": "decay"}, SETTLED, {"lambda": 0.11}),
-            ({"lambda": 500.0}, SETTLED, {"lambda": 1.1}),
+            ({"lambda": 2.0, "width": 32}, SETTLED, {"width": 64}),
+            ({"lambda": 2.0, "width": 32, "penalty": "decay"}, SETTLED, {"lambda": 0.2}),
+            ({"lambda": 500.0}, SETTLED, {"lambda": 0.32}),
             ({"dropout": 0.8}, SETTLED, {"dropout": 0.1}),
             ({"init": "zeros"}, SETTLED, {"init": "auto"}),
             ({"init": "zeros", "depth": 0}, SETTLED, {"depth": 1}),
             ({"scaling": "none"}, FALLING, {"scaling": "standard"}),
-            ({"learning_rate": 1e-4, "width": 32}, FALLING, {"learning_rate": 0.01}),
-            ({"learning_rate": 0.01, "optimizer": "sgd"}, FALLING, {"learning_rate": 0.1}),
-            ({"learning_rate": 1e-6}, (0.6,) * 11, {"learning_rate": 0.01}),
+            ({"learning_rate": 1e-4, "width": 32}, FALLING, {"learning_rate": 0.005}),
+            ({"learning_rate": 0.01, "optimizer": "sgd"}, FALLING, {"learning_rate": 0.05}),
+            ({"learning_rate": 1e-6}, (0.6,) * 11, {"learning_rate": 0.005}),
             ({"learning_rate": 0.3, "width": 2}, JUMPY, {"learning_rate": 0.01}),
             ({}, FALLING, {"epochs": 120}),
             ({"schedule": "linear"}, ANNEALED_EARLY, {"epochs": 120}),
@@ -160,12 +161,12 @@ class TestAdvice:
     @pytest.mark.parametrize(
         ("params", "changes"),
         [
-            ({}, {"lambda": 10, "dropout": 0.2}),
-            ({"depth": 0}, {"lambda": 10}),
-            ({"lambda": 20.0, "dropout": 0.3}, {"lambda": 60}),
+            ({}, {"lambda": 3.2, "dropout": 0.2}),
+            ({"depth": 0}, {"lambda": 3.2}),
+            ({"lambda": 20.0, "dropout": 0.3}, {"lambda": 40}),
             ({"penalty": "decay", "dropout": 0.3}, {"lambda": 1}),
-            ({"penalty": "decay", "optimizer": "sgd", "dropout": 0.3}, {"lambda": 0.01}),
-            ({"penalty_per_weight": True, "dropout": 0.3}, {"lambda": 42}),
+            ({"penalty": "decay", "optimizer": "sgd", "dropout": 0.3}, {"lambda": 0.0032}),
+            ({"penalty_per_weight": True, "dropout": 0.3}, {"lambda": 13}),
         ],
     )
     def test_for_variance(self, params, changes):
@@ -175,16 +176,40 @@ class TestAdvice:
         ("params", "failure", "changes"),
         [
             ({"init": "large"}, "its loss blew up", {"init": "auto"}),
-            ({"penalty": "decay", "lambda": 500.0}, "its loss blew up", {"lambda": 0.11}),
+            ({"penalty": "decay", "lambda": 500.0}, "its loss blew up", {"lambda": 0.1}),
             ({}, "its workers kept dying, perhaps for lack of memory", {"width": 32}),
         ],
     )
     def test_for_divergence_that_is_not_the_rates_fault(self, params, failure, changes):
         assert verdict(trial(0, (), params, state="diverged", failure=failure)).changes == changes
 
+    def test_always_names_a_real_change_that_a_study_file_accepts(self):
+        rng = random.Random(0)
+        choices = {
+            "depth": [0, 1, 3],
+            "width": [1, 32, 512],
+            "learning_rate": [1e-6, 1e-3, 0.02, 3.0],
+            "lambda": [0.0, 0.5, 1e3],
+            "dropout": [0.0, 0.3, 0.9],
+            "penalty": ["l1", "l2", "decay"],
+            "optimizer": ["sgd", "adam"],
+            "activation": ["relu", "sigmoid"],
+            "embedding": ["none", "periodic"],
+            "init": ["auto", "auto", "zeros", "large"],
+        }
+        for _ in range(300):
+            params = {key: rng.choice(values) for key, values in choices.items()}
+            curve, dev_curve = rng.choices([FALLING, SETTLED, JUMPY], k=2)
+            health = HEALTHY._replace(dead=rng.random() * (params["activation"] == "relu"))
+            errors = rng.choice([(0.6, 0.6), (0.1, 0.5), (0.6, 0.9)])
+            judged = trial(*errors, params, curve=curve, dev_curve=dev_curve, health=health)
+            changes = verdict(judged).changes
+            assert checked_space(changes)
+            assert all(value != judged.params[key] for key, value in changes.items())
+
     def test_reads_as_one_line(self):
         assert verdict(trial(0.1, 0.45)).advice == (
-            "Dev error 0.45 is above train error 0.1. Raise lambda from 0 to 10 and dropout from 0 to 0.2."
+            "Dev error 0.45 is above train error 0.1. Raise lambda from 0 to 3.2 and dropout from 0 to 0.2."
         )
         assert verdict(trial(0.6, 0.6, {"hidden": [2]})).advice == (
             "Train error 0.6 is above the achievable 0.3. Set hidden = [64]."
@@ -197,6 +222,21 @@ class TestAdvice:
         assert "more rows" in verdict(winner, *tighter).advice.lower()
         assert "lambda" in verdict(winner, *[trial(1.0, 1.0)] * 3).changes
         assert "lambda" in verdict(loose, winner, *tighter).changes
+
+    def test_a_regularised_winner_needs_more_rows_unless_it_trained_too_long(self):
+        recipe = {"penalty": "decay", "lambda": 0.2, "schedule": "linear"}
+        train = (1.0, 0.3, 0.2, 0.15, 0.12, *[0.1] * 6)
+        assert verdict(trial(0.1, 0.3, recipe, curve=train, dev_curve=(1.0, 0.4, *[0.3] * 9))).changes == {}
+        late = verdict(trial(0.1, 0.3, recipe, curve=train, dev_curve=(1.0, 0.4, 0.2, *[0.3] * 8)))
+        assert (late.changes, late.symptoms) == ({"epochs": 8}, ("Dev error rose by 0.1 after epoch 8.",))
+
+    def test_a_good_fit_still_hears_about_its_rate(self):
+        assert verdict(trial(0.3, 0.3, {"learning_rate": 0.3}, curve=JUMPY)).changes == {
+            "learning_rate": 0.01
+        }
+
+    def test_a_gap_does_not_slow_a_trial_that_is_still_improving(self):
+        assert verdict(trial(0.2, 0.45, curve=FALLING)).changes == {"epochs": 120}
 
 
 class TestSymptoms:
@@ -226,7 +266,7 @@ class TestSymptoms:
         assert symptoms(0.01, SETTLED) == ()
         assert symptoms(0.3, JUMPY) == ("The rate is too high: train error jumps about.",)
         assert symptoms(1e-4, FALLING) == (
-            "The rate is too low: dev error was still falling after epoch 28.",
+            "The rate is too low: dev error was still falling late in training.",
         )
         assert symptoms(1e-4, FALLING, dev_curve=SETTLED) == ()
 
@@ -286,7 +326,7 @@ class TestFindings:
             ((0.35,) * 5, "Quick boosted trees trail the final model: 0.35 against 0.3."),
             (
                 (0.2, 0.38, 0.25, 0.33, 0.29),
-                "Quick boosted trees tie with the final model: 0.29 against 0.3.",
+                "Quick boosted trees are within noise of the final model: 0.29 against 0.3.",
             ),
             ((0.2,), "Quick boosted trees beat the final model: 0.2 against 0.3 on 1 of 5 folds."),
         ],

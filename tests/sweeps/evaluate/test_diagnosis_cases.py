@@ -9,7 +9,7 @@ BENCHMARK = Path(__file__).parents[3] / "benchmarks" / "diagnosis.py"
 def test_generated_cases_get_the_right_verdict_and_advice_that_helps():
     benchmark = runpy.run_path(str(BENCHMARK))
     with threadpool_limits(1):
-        cases = list(benchmark["outcomes"](benchmark["FRESH_SEEDS"][0]))
+        cases = list(benchmark["outcomes"](seed=0))
     faulty = [case for case in cases if case.cause.label != "good_fit"]
     assert len(cases) >= 40
     assert sum(case.right for case in cases) >= 0.9 * len(cases)
