@@ -53,7 +53,9 @@ def meaning(value: str, boolean: bool) -> str | int | Decimal:
     """What two spellings of one level have in common."""
     if _NUMBER.fullmatch(value):
         return Decimal(value)
-    return _TRUTH.get(value.casefold(), value) if boolean else value
+    if boolean and value.casefold() in _TRUTH:
+        return _TRUTH[value.casefold()]
+    return value.casefold() if len(value) > 1 else value  # the letters a and A are different things
 
 
 def level_codes(text: Text, levels: tuple[str, ...]) -> NDArray[np.int32]:

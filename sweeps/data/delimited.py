@@ -33,8 +33,15 @@ def open_delimited(path: Path, request: Request) -> Source:
         sample = stream.read(SAMPLE_BYTES)
     if len(sample) == SAMPLE_BYTES:
         sample = sample[: max(sample.rfind(b"\n"), sample.rfind(b"\r"))]  # so that no character is cut
-    encoding = _encoding(path, sample, request.options.encoding)
-    text = sample.decode(encoding).removeprefix("\ufeff")
+    try:
+        encoding = _encoding(sample, request)
+        text = sample.decode(encoding).removeprefix("\ufeff")
+    except UnicodeError as error:
+        raise _undecodable(path) from error
+    except LookupError as error:
+        raise SweepsError(
+            f"{request.options.encoding!r} is no known `encoding`. Use a name like 'cp1251'."
+        ) from error
     if not text.strip():
         raise SweepsError(f"{path} is empty. Export the table again.")
 
@@ -46,7 +53,7 @@ def open_delimited(path: Path, request: Request) -> Source:
         raise SweepsError(f"{separator!r} cannot be the `separator`. Use a character such as ';' or '|'.")
 
     file = _File(path, encoding, separator, escape)
-    head = list(islice(file.split(text), layout.HEAD_ROWS))
+    head = file.split(text, layout.HEAD_ROWS)
     width = Counter(len(row) for row in head if row).most_common(1)[0][0]
     limits.check_size(0, width)
     estimated_rows = (text.count("\n") + 1) * max(1, path.stat().st_size // len(sample))
@@ -58,19 +65,16 @@ def _open_bytes(path: Path) -> pa.NativeFile:
     return pa.input_stream(path, compression=COMPRESSIONS.get(path.suffix.lower()))
 
 
-def _encoding(path: Path, sample: bytes, chosen: str | None) -> str:
-    try:
-        legacy = codecs.lookup(chosen or "cp1252").name
-        candidates = ["utf_8", "utf_16", charset_normalizer.utils.iana_name(legacy)]
-    except (LookupError, ValueError) as error:
-        raise SweepsError(f"{chosen!r} is not a known `encoding`. Use a name such as 'cp1251'.") from error
+def _encoding(sample: bytes, request: Request) -> str:
+    chosen = request.options.encoding
+    if chosen and not request.inherited:
+        return chosen
     # Among many code pages the detector errs, and differently from one file to the next.
+    legacy = charset_normalizer.utils.iana_name(codecs.lookup(chosen or "cp1252").name, strict=False)
+    candidates = ["utf_8", "utf_16", legacy]
     matches = charset_normalizer.from_bytes(sample, cp_isolation=candidates, threshold=np.inf)
     fitting = {name for match in matches for name in match.could_be_from_charset}
-    for candidate in candidates:
-        if candidate in fitting:
-            return candidate
-    raise _undecodable(path)
+    return next((name for name in candidates if name in fitting), "utf_8")
 
 
 def _undecodable(path: Path) -> SweepsError:
@@ -110,18 +114,19 @@ class _File:
     separator: str
     escape: str | None
 
-    def split(self, text: str) -> Iterator[list[str]]:
+    def split(self, text: str, limit: int) -> list[list[str]]:
         """Rows of any length. This is slow, so it serves only the first rows and the uneven ones."""
-        lines = io.StringIO(text, newline="")
+        rows = csv.reader(
+            io.StringIO(text, newline=""),
+            delimiter=self.separator,
+            escapechar=self.escape,
+            skipinitialspace=self.separator != " ",
+        )
+        usual_limit = csv.field_size_limit(len(text))  # a global, so it is put back
         try:
-            yield from csv.reader(
-                lines,
-                delimiter=self.separator,
-                escapechar=self.escape,
-                skipinitialspace=self.separator != " ",
-            )
-        except csv.Error as error:
-            raise self._open_quote("a row") from error
+            return list(islice(rows, limit))
+        finally:
+            csv.field_size_limit(usual_limit)
 
     def batches(self, width: int) -> Iterator[Batch]:
         """Every row of the file, titles and header included."""
@@ -136,7 +141,10 @@ class _File:
                 f"Cannot read {self.path}: {error}. Check that the file is whole and that its quotes close."
             ) from error
         if last and any(self._holds_rows(column[-1].as_py(), width) for column in last.columns):
-            raise self._open_quote(f"row {last.row_numbers[-1]}")
+            raise SweepsError(
+                f"In {self.path}, row {last.row_numbers[-1]} opens a quote that never closes. "
+                "Close or remove it."
+            )
 
     def _holds_rows(self, cell: str, width: int) -> bool:
         """A quote that never closes swallows the rest of the file into one cell."""
@@ -147,10 +155,10 @@ class _File:
 
     def _in_order(self, width: int) -> Iterator[Batch]:
         """Arrow parses the rows of the usual width and hands over the others, which are put back here."""
-        uneven: deque[tuple[int, str]] = deque()
+        uneven: deque[tuple[int, list[str]]] = deque()
 
         def set_aside(row: pyarrow.csv.InvalidRow) -> str:
-            uneven.append((row.number, row.text + "\n"))
+            uneven.append((row.number, self.split(row.text + "\n", 1)[0]))
             return "skip"
 
         start = 1
@@ -158,14 +166,14 @@ class _File:
             for parsed in self._reader(stream, width, set_aside):
                 stop, others = start + parsed.num_rows, {}
                 while uneven and uneven[0][0] <= stop:
-                    number, text = uneven.popleft()
-                    others[number - start] = next(self.split(text), [])
+                    number, cells = uneven.popleft()
+                    others[number - start] = cells
                     stop += 1
                 if stop > start:
                     yield Batch(_merged(parsed.columns, others), np.arange(start, stop))
                 start = stop
         if uneven:
-            rows = [next(self.split(text), []) for _, text in uneven]
+            rows = [cells for _, cells in uneven]
             yield Batch(layout.to_columns(rows), np.arange(start, start + len(rows)))
 
     def _reader(self, stream: pa.NativeFile, width: int, on_uneven: object) -> pa.RecordBatchReader:
@@ -186,11 +194,6 @@ class _File:
                 invalid_row_handler=on_uneven,
             ),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
-        )
-
-    def _open_quote(self, where: str) -> SweepsError:
-        return SweepsError(
-            f'In {self.path}, {where} opens a quote (") that never closes. Close or remove it.'
         )
 
 

@@ -14,7 +14,8 @@ def tidy(name: object) -> str:
 
 
 def folded(name: str) -> str:
-    return tidy(name).casefold()
+    """What `Body Mass`, `body_mass` and `bodyMass` have in common."""
+    return re.sub(r"[\s_]", "", unicodedata.normalize("NFKC", tidy(name))).casefold()
 
 
 def words(name: str) -> list[str]:
@@ -42,7 +43,7 @@ def unique_names(header: Iterable[object]) -> list[str]:
 
 
 class NameFinder:
-    """Finds a name as it is written or, where that leaves no doubt, in another letter case."""
+    """Finds a name as it is written or, where that leaves no doubt, in another case or spacing."""
 
     def __init__(self, names: Sequence[str]) -> None:
         self._names = names

@@ -139,6 +139,10 @@ def _flattened(array: NDArray[Any]) -> pd.DataFrame:
 def _to_arrow(series: "pd.Series[Any]") -> pa.Array:
     if pd.api.types.is_complex_dtype(series):
         raise SweepsError(f"Column {series.name!r} holds complex numbers. Split it into two real columns.")
+    if isinstance(series.dtype, pd.CategoricalDtype) and isinstance(
+        series.dtype.categories, pd.IntervalIndex
+    ):
+        series = series.cat.rename_categories(str)
     try:
         array = pa.array(series, from_pandas=True)
     except (pa.ArrowException, OverflowError, TypeError):  # mixed Python objects: read as their CSV would be

@@ -12,7 +12,7 @@ class ReadingSpec(Section):
 
     sheet: str | int | None = None  # a name, or a position from 1
     separator: str | None = Field(default=None, min_length=1, max_length=1)
-    encoding: str | None = None  # for text that is not Unicode
+    encoding: str | None = None
     header: bool | None = None
     decimal: Literal[".", ","] | None = None
     day_first: bool | None = None

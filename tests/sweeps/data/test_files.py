@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from sweeps.data import limits
+from sweeps.data import delimited, limits
 from sweeps.errors import SweepsError
 
 
@@ -145,6 +145,18 @@ def test_a_column_that_turns_to_text_in_a_later_block(read):
 def test_reading_options(read):
     table = read(("цвет y\n" + "синий 0\nбелый 1\n" * 4).encode("cp1251"), encoding="cp1251", separator=" ")
     assert table.schema.columns[0].levels == ("белый", "синий")
+
+
+def test_a_very_long_cell(read):
+    assert len(read("x,text,y\n1," + "z" * 200_000 + ",0\n" + "1,a,0\n2,b,1\n" * 3).y) == 7
+
+
+def test_a_stated_encoding_holds_beyond_the_sample(read, monkeypatch):
+    monkeypatch.setattr(delimited, "SAMPLE_BYTES", 20)
+    content = ("c,y\n" + "a,0\nb,1\n" * 9 + "é,0\n").encode("cp1252")
+    with pytest.raises(SweepsError, match="set `encoding`"):
+        read(content)
+    assert read(content, encoding="cp1252").schema.columns[0].levels == ("a", "b", "é")
 
 
 ROWS = "1,a,0\n2,b,1\n" * 4

@@ -13,7 +13,8 @@ from sweeps.errors import SweepsError
 
 def test_columns_match_by_name(read, save, customers):
     table = read(customers)
-    rows = customers.iloc[:, -2::-1].rename(columns=str.upper).assign(ref="007")
+    rows = customers.iloc[:, -2::-1].assign(city=customers.city.str.upper(), ref="007")
+    rows = rows.rename(columns={"amount": "AMOUNT", "joined": "_joined"})
     [(features, kept)] = read_new_rows(save(rows.to_csv(index=False)), table.schema, keep=["ref"])
     np.testing.assert_array_equal(features.numbers, table.features.numbers)
     np.testing.assert_array_equal(features.codes, table.features.codes)
