@@ -40,8 +40,9 @@ class Architecture:
         recipe, layout = self.recipe, self.layout
         shapes: dict[str, tuple[int, ...]] = {}
         if self.embeds_numbers:
-            shapes["lines"] = (layout.numbers, recipe.embedding_units, 2)
-            shapes["mix"] = (layout.numbers, recipe.embedding_size, recipe.embedding_units)
+            units = recipe.waves if recipe.embedding == "periodic" else recipe.bins
+            shapes["lines"] = (layout.numbers, units, 2)
+            shapes["mix"] = (layout.numbers, recipe.embedding_size, units)
         if layout.vocabularies:
             shapes["levels"] = (sum(layout.vocabularies), CATEGORY_SIZE)
         if recipe.feature_scale:

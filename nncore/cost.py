@@ -20,7 +20,10 @@ def step_seconds(architecture: Architecture, rows: int, stack: int = 1) -> float
     passes += rows * (25 * layout.outputs + 40 * layout.numbers * bool(recipe.noise))
     if architecture.embeds_numbers:
         passes += (
-            rows * layout.numbers * recipe.embedding_units * (25 if recipe.embedding == "periodic" else 6)
+            rows
+            * layout.numbers
+            * architecture.shapes["lines"][1]
+            * (25 if recipe.embedding == "periodic" else 6)
         )
     if layout.image and (recipe.shift or recipe.zoom or recipe.rotation or recipe.mirror):
         passes += 150 * rows * layout.numbers
@@ -45,7 +48,7 @@ def working_values(architecture: Architecture, rows: int) -> int:
     recipe = architecture.recipe
     units = 3 * sum(recipe.hidden) + 3 * architecture.inputs
     if architecture.embeds_numbers:
-        units += 2 * architecture.layout.numbers * recipe.embedding_units
+        units += 2 * architecture.layout.numbers * architecture.shapes["lines"][1]
     return 6 * architecture.size + units * batching(rows, recipe.batch_size)[1]
 
 

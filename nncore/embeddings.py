@@ -52,7 +52,7 @@ class CategoryEmbedding:
         self.members = np.arange(len(table.value))[:, None, None]
 
     def forward(self, codes: Array, out: Array) -> None:
-        self.places = codes.astype(np.intp) + self.starts
+        self.places = np.broadcast_to(codes.astype(np.intp) + self.starts, (len(out), *codes.shape[1:]))
         out[:] = self.table.value[self.members, self.places].mT.reshape(out.shape)
 
     def backward(self, d_out: Array) -> None:

@@ -75,7 +75,7 @@ def standard_cases() -> Iterator[tuple[str, Recipe, Layout]]:
     yield "dropout, fixed mask", replace(recipe, dropout=0.3), layout
     yield "feature scale", replace(recipe, feature_scale=True), layout
     yield "category embedding", recipe, categories
-    small = replace(recipe, embedding_units=4, embedding_size=2)
+    small = replace(recipe, bins=4, waves=4, embedding_size=2)
     yield "periodic embedding", replace(small, embedding="periodic"), layout
     yield "piecewise embedding", replace(small, embedding="piecewise"), layout
     yield "all together", replace(small, embedding="periodic", feature_scale=True, dropout=0.2), categories

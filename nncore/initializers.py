@@ -7,7 +7,6 @@ import numpy as np
 from nncore.activations import ACTIVATIONS
 from nncore.architecture import Architecture
 from nncore.arrays import Array
-from nncore.knobs import K
 from nncore.knots import bin_edges
 from nncore.losses import as_targets
 
@@ -30,18 +29,18 @@ def initial_weights(architecture: Architecture, x: Array, y: Array, rng: np.rand
     spread = SPREADS[ACTIVATIONS[recipe.activation].init if recipe.init == "auto" else recipe.init]
     for name, (outputs, inputs) in architecture.dense.items():
         parts[name][:, :-1] = rng.normal(0, spread(max(inputs - 1, 1)), (outputs, inputs - 1))
-    parts[name] *= K["head"]
     if "scale" in parts:
         parts["scale"][:] = 1
     if "levels" in parts:
         parts["levels"][:] = rng.normal(0, 0.1, parts["levels"].shape)
     if "mix" in parts:
-        parts["mix"][:] = rng.normal(0, K["mix"] * recipe.embedding_units**-0.5, parts["mix"].shape)
+        parts["mix"][:] = rng.normal(0, 0.5 * parts["mix"].shape[-1] ** -0.5, parts["mix"].shape)
         if recipe.embedding == "periodic":
             _scatter_waves(parts["lines"], recipe.frequency, rng)
         else:
             rows = rng.permutation(len(x))[:KNOT_ROWS]
-            _place_ramps(parts["lines"], x[rows], as_targets(y[rows], architecture.layout, x.dtype).T)
+            targets = as_targets(y[rows], architecture.layout, x.dtype).T
+            _place_ramps(parts["lines"], x[rows], targets, recipe.targeted_bins)
     return np.asarray(weights[0])
 
 
@@ -50,9 +49,9 @@ def _scatter_waves(lines: Array, frequency: float, rng: np.random.Generator) -> 
     lines[..., 1] = rng.uniform(-np.pi, np.pi, lines.shape[:2])
 
 
-def _place_ramps(lines: Array, x: Array, targets: Array) -> None:
+def _place_ramps(lines: Array, x: Array, targets: Array, targeted: float) -> None:
     for column, ramps in enumerate(lines):
-        edges = bin_edges(x[:, column], targets, len(ramps))
+        edges = bin_edges(x[:, column], targets, len(ramps), targeted)
         widths = np.maximum(np.diff(edges), 1e-5)
         ramps[: len(widths), 0] = 1 / widths
         ramps[: len(widths), 1] = -edges[:-1] / widths - 0.5

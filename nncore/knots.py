@@ -3,35 +3,44 @@
 import numpy as np
 
 from nncore.arrays import Array
-from nncore.knobs import K
 
-CANDIDATES = 255
+MOST_EVEN_BINS = 24
+MOST_CANDIDATES = 255
+FEWEST_ROWS = 4  # on either side of a step
+SIGNIFICANT = 8.0  # a step must explain this many times what chance would
 
 
-def bin_edges(x: Array, targets: Array, bins: int) -> Array:
-    """At most bins + 1 rising edges for one column. `targets` is (rows, outputs)."""
-    order = np.argsort(x, kind="stable")
+def bin_edges(x: Array, targets: Array, bins: int, targeted: float) -> Array:
+    """At most bins + 1 rising edges for one column, given `targets` as (rows, outputs).
+
+    Up to the share `targeted` of the bins go to steps in the target: a narrow bin across each lets the
+    network be as sharp there as a tree. The rest hold equal numbers of rows.
+    """
+    order = np.argsort(x)
     x = x[order]
-    sums = np.vstack([np.zeros(targets.shape[1]), np.cumsum(targets[order], axis=0, dtype=np.float64)])
     cuts = np.flatnonzero(np.diff(x)) + 1  # the rows at which a new value begins
-    if len(cuts) > CANDIDATES:
-        cuts = cuts[np.linspace(0, len(cuts) - 1, CANDIDATES).astype(int)]
-    if len(cuts) < bins:
+    if len(cuts) < min(bins, MOST_EVEN_BINS):
         return np.unique(x)
-    chosen = np.array([0, len(x)])
-    for _ in range(int(K["sup"] * bins) // (2 if K["sharp"] else 1)):
+    if len(cuts) > MOST_CANDIDATES:
+        cuts = cuts[np.linspace(0, len(cuts) - 1, MOST_CANDIDATES).astype(int)]
+    steps = _steps(targets[order], cuts, int(targeted * bins / 2))
+    even = np.linspace(0, len(x) - 1, min(MOST_EVEN_BINS, bins - 2 * len(steps)) + 1).astype(int)
+    return np.unique(x[np.concatenate([steps - 1, steps, even])])
+
+
+def _steps(targets: Array, cuts: Array, most: int) -> Array:
+    """The cuts that a regression tree on this column alone would make first."""
+    sums = np.cumsum(np.vstack([0 * targets[:1], targets]), axis=0, dtype=np.float64)
+    least_gain = SIGNIFICANT * targets.var(axis=0).sum() / targets.shape[1] ** 0.5
+    chosen = np.array([0, len(targets)])
+    for _ in range(most):
         place = np.searchsorted(chosen, cuts, side="right")
         low, high = chosen[place - 1], chosen[place]
         left, right = cuts - low, high - cuts
-        contrast = (sums[cuts] - sums[low]) - (sums[high] - sums[low]) * (left / (high - low))[:, None]
-        gain = (
-            np.square(contrast).sum(axis=1)
-            * (high - low)
-            / np.maximum(left * right, 1)
-            * (np.minimum(left, right) >= 4)
-        )
-        chosen = np.union1d(chosen, cuts[gain.argmax()])
-    inner = chosen[1:-1]
-    edges = np.concatenate([x[inner - 1], x[inner]]) if K["sharp"] else (x[inner - 1] + x[inner]) / 2
-    even = x[np.linspace(0, len(x) - 1, bins + 1 - len(edges)).astype(int)]
-    return np.union1d(edges, even)
+        excess = sums[cuts] - sums[low] - (sums[high] - sums[low]) * (left / (left + right))[:, None]
+        gain = np.square(excess).sum(axis=1) * (1 / np.maximum(left, 1) + 1 / right)
+        gain[np.minimum(left, right) < FEWEST_ROWS] = 0
+        if gain.max() <= least_gain:
+            break
+        chosen = np.insert(chosen, place[gain.argmax()], cuts[gain.argmax()])
+    return chosen[1:-1]

@@ -79,11 +79,13 @@ class Dropout:
 
     def __init__(self, rate: float, like: Array, rng: np.random.Generator) -> None:
         self.shape = like.shape[1:]
-        self.size = like[0].size
-        kept = rng.random(self.size + self.OFFSETS, np.float32) >= rate
-        self.flips = kept.astype(like.dtype) / (1 - rate)
-        self.rng = rng
+        self.size, self.dtype, self.rng = like[0].size, like.dtype, rng
+        self.chances = rng.random(self.size + self.OFFSETS, np.float32)
+        self.set_rate(rate)
         self.redraw()
+
+    def set_rate(self, rate: float) -> None:
+        self.flips = (self.chances >= rate).astype(self.dtype) / (1 - rate)
 
     def redraw(self) -> None:
         start = int(self.rng.random() * self.OFFSETS)

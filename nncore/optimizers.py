@@ -4,7 +4,6 @@ import numpy as np
 
 from nncore.architecture import Architecture
 from nncore.arrays import Array
-from nncore.knobs import K
 
 EPSILON = 1e-8
 
@@ -66,53 +65,77 @@ class Adam(GradientDescent):
 
 
 class Soap(Adam):
+    """Adam in the principal axes of each matrix's recent gradients (Vyas et al. 2024, arXiv 2409.11321).
+
+    Columns of a table are correlated, and so are units. Adam alone cannot see that, and needs more epochs.
+    """
+
+    OBSERVE_EVERY, TURN_EVERY = 4, 64  # steps
+    LONGEST_SIDE = 400  # finding the axes of a longer one would cost more than it gains
+
     def __init__(self, architecture: Architecture, gradient: Array) -> None:
         super().__init__(architecture, gradient)
         views = [architecture.views(flat) for flat in (gradient, self.mean, self.square)]
-        self.sides = []
-        for name in architecture.dense:
-            self.sides.append(_Axes(*(view[name] for view in views)))
-            if K["two"] and views[0][name].shape[1] > 1:
-                self.sides.append(_Axes(*(view[name].mT for view in views)))
-        if K["soapmix"] and "mix" in views[0]:
-            self.sides.append(_Axes(*(view["mix"] for view in views)))
-        self.next_turn = 1
+        self.matrices = [_Turned(*(view[name] for view in views)) for name in architecture.dense]
+        self.next_turn = 2
 
     def step(self, rate: float) -> None:
-        if self.steps < 20 or self.steps % K["obs"] == 0:
-            for side in self.sides:
-                side.observe()
-        if self.steps == self.next_turn:
-            self.next_turn += min(self.next_turn, K["turn"])
-            for side in self.sides:
-                side.turn()
-        for side in self.sides:
-            np.matmul(side.gradient, side.axes, out=side.scratch)
-            side.gradient[:] = side.scratch
+        turn = self.steps == self.next_turn
+        if turn:  # often at first, while the network changes fastest
+            self.next_turn += min(self.next_turn, self.TURN_EVERY)
+        for matrix in self.matrices:
+            if self.steps < 20 or self.steps % self.OBSERVE_EVERY == 0:
+                matrix.observe()
+            if turn:
+                matrix.turn()
+            matrix.rotate()
         super().step(rate)
-        for side in self.sides:
-            np.matmul(side.gradient, side.axes.mT, out=side.scratch)
-            side.gradient[:] = side.scratch
+        for matrix in self.matrices:
+            matrix.rotate(back=True)
 
 
-class _Axes:
+class _Turned:
+    """One matrix's gradient and moments, with a set of axes for its inputs and one for its outputs."""
+
+    MEMORY = 0.95
+
     def __init__(self, gradient: Array, mean: Array, square: Array) -> None:
         self.gradient, self.mean, self.square = gradient, mean, square
         self.scratch = np.empty_like(gradient)
-        n = gradient.shape[-1]
-        self.covariance = np.zeros((*gradient.shape[:-2], n, n), gradient.dtype)
-        self.axes = self.covariance + np.eye(n, dtype=gradient.dtype)
+        stack, *sizes = gradient.shape
+        sides = {side: size for side, size in enumerate(sizes) if 1 < size <= Soap.LONGEST_SIDE}
+        self.axes = {
+            side: np.tile(np.eye(size, dtype=gradient.dtype), (stack, 1, 1)) for side, size in sides.items()
+        }
+        self.covariances = {side: np.zeros_like(axes) for side, axes in self.axes.items()}
 
     def observe(self) -> None:
-        self.covariance *= K["cov"]
-        self.covariance += self.gradient.mT @ self.gradient
+        for side, covariance in self.covariances.items():
+            g = _facing(self.gradient, side)
+            covariance *= self.MEMORY
+            covariance += g.mT @ g
 
     def turn(self) -> None:
-        axes = np.linalg.eigh(self.covariance)[1]
-        change = self.axes.mT @ axes
-        self.mean[:] = self.mean @ change
-        self.square[:] = self.square @ np.square(change)
-        self.axes = axes
+        """Finds new axes, and carries the moments over to them."""
+        for side, covariance in self.covariances.items():
+            axes = np.linalg.eigh(np.nan_to_num(covariance, posinf=0, neginf=0))[1]
+            change = self.axes[side].mT @ axes
+            mean, square = _facing(self.mean, side), _facing(self.square, side)
+            mean[:], square[:] = mean @ change, square @ np.square(change)
+            self.axes[side] = axes
+
+    def rotate(self, *, back: bool = False) -> None:
+        source, target = self.gradient, self.scratch
+        for side, axes in self.axes.items():
+            np.matmul(_facing(source, side), axes.mT if back else axes, out=_facing(target, side))
+            source, target = target, source
+        if source is self.scratch:
+            self.gradient[:] = source
+
+
+def _facing(matrix: Array, side: int) -> Array:
+    """A view whose last axis is the outputs (side 0) or the inputs (side 1)."""
+    return matrix if side else matrix.mT
 
 
 OPTIMIZERS = {"sgd": GradientDescent, "momentum": Momentum, "adam": Adam, "soap": Soap}

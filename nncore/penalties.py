@@ -3,6 +3,7 @@
 With m training rows:  l2 adds λ/(2m)·Σw² to the loss,  l1 adds λ/(2m)·Σ|w|,
 and decay leaves the loss alone but multiplies each weight by 1 − rate·λ at every step.
 `penalty_per_weight` puts the number of weights in place of m.
+Embeddings and feature scales only ever decay, each at a strength of its own.
 """
 
 import numpy as np
@@ -23,6 +24,10 @@ class Penalty:
         count = self.strength.sum(axis=1) if recipe.penalty_per_weight else np.array(rows)
         per_member = {"l2": 1 / count, "l1": 0.5 / count, "decay": np.ones(len(rows))}[recipe.penalty]
         self.strength *= recipe.lambda_ * per_member[:, None]
+        decays = {"mix": recipe.embedding_decay, "scale": recipe.scale_decay}
+        self.decaying = [
+            (view, decays[name]) for name, view in architecture.views(weights).items() if decays.get(name)
+        ]
 
     def value(self) -> Array:
         """What the penalty adds to each network's loss."""
@@ -45,3 +50,5 @@ class Penalty:
             np.multiply(self.strength, -rate, out=self.scratch)
             self.scratch += 1
             self.weights *= self.scratch
+        for values, strength in self.decaying:
+            values *= 1 - rate * strength

@@ -16,13 +16,18 @@ class Recipe:
     activation: str = "relu"
     init: Literal["auto", "he", "xavier", "zeros", "large"] = "auto"
     dropout: float = _within(0.0, 0, 0.95)
+    dropout_fades: bool = False
 
     scaling: Literal["standard", "robust", "none"] = "standard"
     feature_scale: bool = False
+    scale_decay: float = _within(0.0, 0, 100)
     embedding: Literal["none", "periodic", "piecewise"] = "none"
-    embedding_units: int = _within(16, 1, 256)
     embedding_size: int = _within(4, 1, 64)
-    frequency: float = _within(0.5, 1e-4, 1e3)
+    embedding_decay: float = _within(0.0, 0, 100)
+    bins: int = _within(32, 1, 256)
+    targeted_bins: float = _within(0.6, 0, 0.9)
+    waves: int = _within(12, 1, 256)
+    frequency: float = _within(0.1, 1e-4, 1e3)
 
     lambda_: float = _within(0.0, 0, 1e9)
     penalty: Literal["l2", "l1", "decay"] = "l2"

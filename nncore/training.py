@@ -11,7 +11,6 @@ from nncore.architecture import Architecture
 from nncore.arrays import Array, Layout
 from nncore.batches import Batches, Examples, batching
 from nncore.initializers import initial_weights
-from nncore.knobs import K
 from nncore.losses import LOSSES
 from nncore.network import Network, raw_outputs
 from nncore.optimizers import OPTIMIZERS, flush_denormals
@@ -22,6 +21,7 @@ from nncore.stopping import EarlyStopping, hold_back
 
 SNAPSHOTS = 10
 FLUSH_EVERY = 128  # steps
+RATE_FACTORS = {"lines": 10.0, "scale": 5.0}  # these have far to go, compared with a dense weight
 
 
 class DivergedError(ArithmeticError):
@@ -81,13 +81,13 @@ def _descend(
     epochs = tuple(sorted({round(recipe.epochs * i / SNAPSHOTS) for i in range(SNAPSHOTS + 1)}))
     result = stopping.best_weights if stopping else weights
     snapshots = [result.copy()]
-    G, W = architecture.views(network.gradient), architecture.views(weights)
-    G["head"] = list(G.values())[-1]
-    factors = [
-        (G[n], K[n + "_lr"]) for n in ("lines", "mix", "scale", "head") if n in G and K[n + "_lr"] != 1
-    ]
+    steps = architecture.views(network.gradient)
+    quickened = [(steps[name], factor) for name, factor in RATE_FACTORS.items() if name in steps]
 
     for epoch in range(1, recipe.epochs + 1):
+        if recipe.dropout_fades and 2 * epoch > recipe.epochs:
+            for dropout in network.dropouts:
+                dropout.set_rate(recipe.dropout * 2 * (1 - epoch / recipe.epochs))
         for x, targets, shares in batches.epoch():
             for dropout in network.dropouts:
                 dropout.redraw()
@@ -98,12 +98,8 @@ def _descend(
             penalty.add_gradient(network.gradient)
             penalty.decay(rate)
             optimizer.step(rate)
-            for g, f in factors:
-                g *= f
-            if K["scale_l1"] and "scale" in W:
-                W["scale"] *= 1 - rate * K["scale_l1"]
-            if K["mix_wd"] and "mix" in W:
-                W["mix"] *= 1 - rate * K["mix_wd"]
+            for part, factor in quickened:
+                part *= factor
             weights -= network.gradient
             step += 1
             if step % FLUSH_EVERY == 0:

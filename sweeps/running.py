@@ -4,29 +4,32 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from sweeps.data.arrays import Dataset
 from sweeps.data.schema import Schema
 from sweeps.errors import SweepsError
-from sweeps.evaluate.metrics import METRICS
-from sweeps.evaluate.record import Record, Result
+from sweeps.evaluate.record import Record
+from sweeps.finishing import finish
 from sweeps.folder import StudyFolder
-from sweeps.model.assembly import assemble
 from sweeps.report.progress import Progress
 from sweeps.search.clock import Clock
 from sweeps.search.coordinator import Coordinator
 from sweeps.search.ledger import Ledger
 from sweeps.search.locking import sole_writer
+from sweeps.search.proposals import Proposer
 from sweeps.search.setups import new_setup, resumed_setup
 from sweeps.search.sizing import Sizing
 from sweeps.search.snapshot import has_snapshot, load_snapshot, save_snapshot
 from sweeps.search.storage import Storage
 from sweeps.search.workers import LocalWorkers, Workers, available_cores
 from sweeps.spec.study import Spec
+from sweeps.tracking.tracker import Tracker
 
 if TYPE_CHECKING:
     from pandas import DataFrame
+
+TRACKING_PATIENCE = 600  # seconds for MLflow to catch up at the end
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,7 @@ class Request:
     storage: str | None = None
     tracking_uri: str | None = None
     scheduler: str | None = None
+    track: bool = True
 
 
 def run_study(request: Request, progress: Progress) -> tuple[StudyFolder, Record]:
@@ -59,6 +63,12 @@ def run_study(request: Request, progress: Progress) -> tuple[StudyFolder, Record
         )
         sizing.check_fits(setup.space, 1 if request.scheduler else workers.slots)
 
+        if spec.search.time and not folder.exists():
+            clock.check_fits(Proposer(setup, sizing).least_cost(), workers.slots)
+        tracker = (
+            stack.enter_context(closing(Tracker(folder, request.tracking_uri))) if request.track else None
+        )
+
         stack.enter_context(_disk_trouble_explained())
         stack.enter_context(sole_writer(storage))
         stored = storage.read()
@@ -73,15 +83,21 @@ def run_study(request: Request, progress: Progress) -> tuple[StudyFolder, Record
 
         def on_change(record: Record) -> None:
             progress.update(record)
+            if tracker:
+                tracker.update(record)
 
-        record = Record(**dict(stored) | {"setup": setup}) if stored else Record(setup=setup)
+        record = stored.changed(setup=setup) if stored else Record(setup=setup)
         ledger = stack.enter_context(closing(Ledger(storage, record, on_change)))
         if stored and stored.setup != setup:
             ledger.open().set("setup", setup)
+        if stored and tracker:
+            tracker.update(record)
         with progress.training(record, workers.slots, clock):
             Coordinator(ledger, workers, sizing, clock).run()
         workers.close()
-        _finish(ledger, data, folder)
+        finish(ledger, data, folder)
+        if tracker and (trouble := tracker.finish(ledger.record, min(clock.until_exit(), TRACKING_PATIENCE))):
+            progress.warn(trouble)
         return folder, ledger.record
 
 
@@ -109,43 +125,8 @@ def _read(request: Request, progress: Progress) -> tuple[Schema, str, Dataset]:
     return table.schema, table.fingerprint, data
 
 
-def _finish(ledger: Ledger, data: Dataset, folder: StudyFolder) -> None:
-    """Writes the model, then records it. Test rows are scored here and nowhere else."""
-    record, earlier = ledger.record, ledger.result
-    search = record.setup.spec.search
-    if not record.trials:
-        raise SweepsError(
-            f"Not even one trial fits in {search.time:g} s. Give it more --time, or a smaller network."
-        )
-    is_current = record.current_result is not None and record.current_result.ensemble == search.ensemble
-    if not record.best or (is_current and folder.model.exists()):
-        return
-    assembly = assemble(record, data, folder)
-    assembly.model.save(folder.model)
-    if is_current:
-        return
-    from sweeps.search.sampling import importance
-
-    test_error = None
-    if len(data.test):
-        outputs = assembly.model.outputs(data.features.take(data.test))
-        test_error = float(METRICS[record.setup.metric](outputs, *data.truth(data.test)))
-    ledger.set_result(
-        Result(
-            trials=len(record.trials),
-            ensemble=search.ensemble,
-            members={member.trial: member.factor for member in assembly.model.description.members},
-            expected_error=assembly.expected_error,
-            interval=assembly.interval,
-            test_error=test_error,
-            test_looks=(earlier.test_looks if earlier else 0) + (test_error is not None),
-            importance=importance(record),
-        )
-    )
-
-
 @contextmanager
-def _disk_trouble_explained() -> Iterator[Any]:
+def _disk_trouble_explained() -> Iterator[None]:
     try:
         yield
     except OSError as error:

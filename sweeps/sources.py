@@ -11,16 +11,16 @@ from sweeps.search.storage import Storage, read_study
 from sweeps.spec.files import read_study_file, rebased, table_stem
 from sweeps.spec.study import Spec, build_spec
 
-RUN_ONLY = ("storage", "tracking_uri", "scheduler")
+RUN_ONLY = ("storage", "tracking_uri", "scheduler", "track")
 
 
 def request_for(source: Any, options: dict[str, Any], root: Path, started: float) -> Request:
     options = {key: str(value) if isinstance(value, Path) else value for key, value in options.items()}
-    run_only = {key: options.pop(key, None) for key in RUN_ONLY}
+    run_only = {key: options.pop(key) for key in RUN_ONLY if key in options}
     if old := options.pop("from_study", None):
         folder = StudyFolder(root, old)
         on_server = not folder.database.exists()
-        run_only["inherit_from"] = read_study(folder, run_only["storage"] if on_server else None)
+        run_only["inherit_from"] = read_study(folder, run_only.get("storage") if on_server else None)
     if not isinstance(options.get("test"), str | None):
         run_only["test_rows"] = options.pop("test")
 
@@ -32,7 +32,7 @@ def request_for(source: Any, options: dict[str, Any], root: Path, started: float
         spec = read_study_file(path, options)
     elif text.startswith("builtin:") or (path.is_file() and (options.get("target") or not folder.exists())):
         spec = build_spec({"name": table_stem(text), "data": {"path": text}}, options)
-    elif stored := Storage(folder, run_only["storage"]).read() if len(text) < 100 else None:
+    elif stored := Storage(folder, run_only.get("storage")).read() if len(text) < 100 else None:
         return _resumed(stored, options, root, started, run_only)
     else:
         known = [each.name for each in study_folders(root)] + [

@@ -7,7 +7,7 @@ import sys
 
 import click
 
-from sweeps.cli import results, tables, training
+from sweeps.cli import dashboard, diagnose, report, results, tables, training
 from sweeps.cli.common import Commands
 
 
@@ -22,7 +22,7 @@ def cli() -> None:
     """
 
 
-for module in (training, results, tables):
+for module in (training, results, tables, diagnose, report, dashboard):
     for each in module.COMMANDS:
         cli.add_command(each)
 

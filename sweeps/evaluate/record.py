@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from functools import cached_property
 from statistics import fmean, stdev
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
@@ -114,6 +114,10 @@ class Record(Stored):
     trials: tuple[Trial, ...] = ()
     reference: Reference | None = None
     result: Result | None = None
+
+    def changed(self, **parts: Any) -> "Record":
+        """Unlike `model_copy`, this carries no cached ranking over."""
+        return Record(**{name: getattr(self, name) for name in Record.model_fields} | parts)
 
     @cached_property
     def ranking(self) -> list[Trial]:

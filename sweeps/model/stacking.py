@@ -12,7 +12,7 @@ from nncore.arrays import Array
 from sweeps.evaluate.metrics import METRICS, Metric, probabilities
 
 MOST_MEMBERS = 16
-EVENNESS = 30.0  # a prior that the factors are alike, so that few rows cannot overfit them
+EVENNESS = 15.0  # a prior that the factors are alike, so that few rows cannot overfit them
 SMALLEST_SHARE = 0.02  # a member with less is not worth its time in prediction
 NEWTON_STEPS = 8
 JACKKNIFE_BLOCKS = 20

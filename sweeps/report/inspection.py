@@ -48,7 +48,7 @@ def print_profile(profile: dict[str, Any]) -> None:
 
 def _holds(column: dict[str, Any]) -> str:
     if column["kind"] == "category":
-        return _counts(column["levels"], column.get("level_count"))
+        return _counts(column["levels"], column.get("distinct"))
     if column["kind"] == "number":
         return f"mean {number(column['mean'])}"
     return str(column.get("why") or f"{column.get('first')} to {column.get('last')}")

@@ -3,6 +3,8 @@
 import time
 from math import inf
 
+from sweeps.errors import SweepsError
+
 OVERTIME_SHARE, OVERTIME_SECONDS = 0.03, 0.4  # for which a trial that is nearly done may overrun
 PRIOR_SECONDS = 0.5  # the weight of the guess that this machine is the reference machine
 MEMORY = 0.9  # of earlier tasks, in the pace
@@ -32,6 +34,20 @@ class Clock:
         """The work that `slots` workers can still do."""
         return (self.seconds - self.reserve - self.elapsed) * slots / self.pace
 
+    def check_fits(self, cost: float, slots: int) -> None:
+        if cost > self.cost_left(slots):
+            raise too_little_time(self.seconds)
+
     def until_cutoff(self) -> float:
         """Seconds until trials in flight are given up."""
         return self.seconds * (1 + OVERTIME_SHARE) + OVERTIME_SECONDS - self.reserve - self.elapsed
+
+    def until_exit(self) -> float:
+        """Seconds until the process must begin to exit, to stay within 5% and a second of its time."""
+        return self.seconds * 1.05 + 0.7 - self.elapsed
+
+
+def too_little_time(seconds: float) -> SweepsError:
+    return SweepsError(
+        f"Not even one trial fits in {seconds:g} s. Give it more --time, or a smaller network."
+    )

@@ -45,9 +45,10 @@ class ClusterWorkers:
 
         remote = self._client.submit(_on_one_thread, task, self._data, *args, pure=False, priority=-rank)
         local: Future[tuple[T, float]] = Future()
-        local.set_running_or_notify_cancel()
 
         def settle(_: object) -> None:
+            if not local.set_running_or_notify_cancel():
+                return
             try:
                 local.set_result(remote.result())
             except KilledWorker:
@@ -59,6 +60,7 @@ class ClusterWorkers:
             except Exception as error:
                 local.set_exception(error)
 
+        local.add_done_callback(lambda _: remote.cancel() if local.cancelled() else remote.release())
         remote.add_done_callback(settle)
         return local
 

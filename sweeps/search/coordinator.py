@@ -1,14 +1,13 @@
 """The loop that proposes trials, hands out their folds, and commits them in order."""
 
-from collections import deque
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from itertools import islice
-from math import ceil, inf
+from math import inf
 from typing import Any
 
 from nncore import DivergedError
 from sweeps.evaluate.folds import Job, evaluate_folds
-from sweeps.evaluate.record import Reference, Trial
+from sweeps.evaluate.record import Reference
 from sweeps.evaluate.trees import tree_scores
 from sweeps.processes import WorkerDiedError
 from sweeps.search.clock import Clock
@@ -31,7 +30,7 @@ class Coordinator:
         self._setup = ledger.setup
         self._proposer = Proposer(self._setup, sizing)
         self._limit = trial_limit(self._setup.spec, self._setup.space)
-        self._flights: deque[Flight] = deque()
+        self._flights: list[Flight] = []
         self._tasks: dict[Future[Any], tuple[Flight, Task]] = {}
         self._trees: Future[tuple[list[float], float]] | None = None
         self._reserve_time()
@@ -42,78 +41,70 @@ class Coordinator:
         self._fill()
         if self._ledger.reference is None and (self._flights or self._ledger.trials):
             self._trees = self._workers.submit(1, tree_scores, self._setup.metric, self._trees_budget())
-        while (self._tasks or self._trees) and self._clock.until_cutoff() > 0:
+        while (self._flights or self._trees) and self._clock.until_cutoff() > 0:
             self._ledger.open()
             waiting = [*self._tasks, *filter(None, [self._trees])]
             done, _ = wait(waiting, min(self._clock.until_cutoff(), 1), FIRST_COMPLETED)
             for future in done:
                 self._collect(future)
-            while self._flights and self._flights[0].landed:
-                self._commit(self._flights.popleft())
+            self._cancel_spared()
+            while landed := self._next_to_commit():
+                self._flights.remove(landed)
+                self._ledger.add(landed.trial(len(self._ledger.trials)), landed.results)
+                self._reserve_time()
                 self._fill()
             self._fill()
-        if (
-            self._limit is None
-        ):  # no order is promised, so a trial need not be lost with a slower one before it
-            for flight in [flight for flight in self._flights if flight.landed]:
-                self._commit(flight)
+
+    def _next_to_commit(self) -> Flight | None:
+        """In order; but a run that time alone ends promises no order, and so keeps no trial waiting."""
+        eligible = self._flights if self._limit is None else self._flights[:1]
+        return next((flight for flight in eligible if flight.landed), None)
 
     def _fill(self) -> None:
-        while proposed := self._propose_in_time() if self._limit is None else self._propose(self._limit):
-            self._flights.append(proposed)
-            self._advance(proposed)
+        while True:
+            number = len(self._ledger.trials) + len(self._flights)
+            proposal = (
+                self._propose_in_time(number) if self._limit is None else self._propose(number, self._limit)
+            )
+            if proposal is None or (cost := self._sizing.cost(proposal.params)) > self._cost_left():
+                return
+            stack, prune = self._sizing.stack(proposal.params), self._setup.spec.search.prune
+            flight = Flight(number, proposal, folds=self._setup.folds, stack=stack, cost=cost, prune=prune)
+            self._flights.append(flight)
+            for task in flight.tasks:
+                self._submit(flight, task)
 
-    def _propose(self, limit: int) -> Flight | None:
+    def _visible(self, number: int) -> int:
         """Trial n sees the trials up to n − parallel_trials, however many are stored by now."""
-        number = len(self._ledger.trials) + len(self._flights)
+        return (
+            len(self._ledger.trials)
+            if self._limit is None
+            else max(0, number - self._setup.parallel_trials + 1)
+        )
+
+    def _propose(self, number: int, limit: int) -> Proposal | None:
         if number >= limit or len(self._flights) >= self._setup.parallel_trials:
             return None
-        visible = self._ledger.trials[: max(0, number - self._setup.parallel_trials + 1)]
-        proposal = self._proposer.propose(number, visible)
-        if self._sizing.cost(proposal.params) > self._cost_left(proposal):
-            return None
-        leaders = (trial for trial in self._ledger.ranking if trial.number < len(visible))
-        return self._flight(number, proposal, list(islice(leaders, LEADERS)))
+        return self._proposer.propose(number, self._ledger.trials[: self._visible(number)])
 
-    def _propose_in_time(self) -> Flight | None:
+    def _propose_in_time(self, number: int) -> Proposal | None:
         """Proposes as late as it can without idling a worker, so as to know as much as it can."""
-        trials, slots = self._ledger.trials, self._workers.slots
-        number, left = len(trials) + len(self._flights), self._cost_left()
+        slots, left = self._workers.slots, self._cost_left()
         if len(self._tasks) > slots or left <= 0:
             return None
         allowance = Allowance(total=self._seconds * slots / self._clock.pace, left=left)
-        proposal = self._proposer.propose_in_time(
-            number, trials, [each.proposal for each in self._flights], allowance
-        )
-        if proposal is None or (cost := self._sizing.cost(proposal.params)) > left:
-            return None
-        time_for_stages = 2 * cost < left  # else its folds must run side by side to end in time
-        return self._flight(number, proposal, self._ledger.ranking[:LEADERS] if time_for_stages else [])
+        in_flight = [flight.proposal for flight in self._flights]
+        return self._proposer.propose_in_time(number, self._ledger.trials, in_flight, allowance)
 
-    def _cost_left(self, proposal: Proposal | None = None) -> float:
-        """The dearest trial that would end in time, given that its last task runs alone."""
-        slots, folds = self._workers.slots, self._setup.folds
-        tasks = ceil(folds / self._sizing.stack(proposal.params)) if proposal else folds
-        free = self._clock.cost_left(slots) - sum(flight.cost_left for flight in self._flights)
-        return free / (1 + (slots - 1) / tasks)
-
-    def _flight(self, number: int, proposal: Proposal, leaders: list[Trial]) -> Flight:
-        return Flight(
-            number,
-            proposal,
-            folds=self._setup.folds,
-            stack=self._sizing.stack(proposal.params),
-            cost=self._sizing.cost(proposal.params),
-            leaders=leaders if self._setup.spec.search.prune else [],
-        )
-
-    def _advance(self, flight: Flight) -> None:
-        for task in flight.next_tasks():
-            self._submit(flight, task)
+    def _cost_left(self) -> float:
+        """The dearest trial that would end in time, given that its last fold runs alone."""
+        slots = self._workers.slots
+        backlog = sum(flight.fold_cost * len(task) for flight, task in self._tasks.values())
+        return (self._clock.cost_left(slots) - backlog) / (1 + (slots - 1) / self._setup.folds)
 
     def _submit(self, flight: Flight, task: Task) -> None:
         job = Job(recipe_from(flight.proposal.params), self._setup.metric, self._setup.spec.data.image_shape)
-        self._tasks[self._workers.submit(flight.number, evaluate_folds, job, task)] = flight, task
+        self._tasks[self._workers.submit(flight.rank(task), evaluate_folds, job, task)] = flight, task
 
     def _collect(self, future: Future[Any]) -> None:
         if future is self._trees:
@@ -125,25 +116,23 @@ class Coordinator:
                 self._ledger.set_reference(Reference(dev_scores=scores, seconds=seconds))
             return
         flight, task = self._tasks.pop(future)
-        if flight.landed or future.cancelled():
-            return
         try:
-            results, seconds = future.result()
-        except DivergedError:
-            flight.fail("its loss blew up")
-        except (WorkerDiedError, MemoryError):
-            if flight.survives_death(task):
-                self._submit(flight, task)
-        else:
-            flight.absorb(task, results, seconds)
+            outcome, seconds = future.result()
             self._clock.observe(len(task) * flight.fold_cost, seconds)
-            self._advance(flight)
-        for other in [other for other, (owner, _) in self._tasks.items() if owner.landed]:
-            other.cancel()
+        except DivergedError:
+            outcome, seconds = "its loss blew up", 0
+        except (WorkerDiedError, MemoryError):
+            if flight.may_retry(task):
+                return self._submit(flight, task)
+            outcome, seconds = "its workers kept dying, perhaps for lack of memory", 0
+        visible = self._visible(flight.number)
+        leaders = (trial for trial in self._ledger.ranking if trial.number < visible)
+        return flight.absorb(task, outcome, seconds, list(islice(leaders, LEADERS)))
 
-    def _commit(self, flight: Flight) -> None:
-        self._ledger.add(flight.trial(len(self._ledger.trials)), flight.results)
-        self._reserve_time()
+    def _cancel_spared(self) -> None:
+        for future, (flight, _) in list(self._tasks.items()):
+            if flight.landed and future.cancel():
+                del self._tasks[future]
 
     def _reserve_time(self) -> None:
         if self._setup.spec.search.time:

@@ -3,7 +3,6 @@
 import time
 from collections import Counter
 from collections.abc import Sequence
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -11,35 +10,30 @@ import numpy as np
 from sweeps.evaluate.folds import FoldResult
 from sweeps.evaluate.record import Curves, Trial
 from sweeps.search.proposals import Proposal
-from sweeps.search.pruning import CHECKPOINTS, trails
+from sweeps.search.pruning import trails
 
 Task = tuple[int, ...]  # folds that train together
 
 MOST_DEATHS = 3
+DEFERRALS = (0, 2, 3)  # by how many trials the first, second and later tasks are put back
+LAST_PRUNED_SHARE = 0.6  # of the folds: beyond it, finishing is worth the little that it costs
 
 
 class Flight:
+    """All folds are handed out at once, so that no core idles. Their outcomes are read in fold order,
+    so that what becomes of the trial does not depend on which of them came in first.
+    """
+
     def __init__(
-        self,
-        number: int,
-        proposal: Proposal,
-        *,
-        folds: int,
-        stack: int,
-        cost: float,
-        leaders: Sequence[Trial],
+        self, number: int, proposal: Proposal, *, folds: int, stack: int, cost: float, prune: bool
     ) -> None:
-        """With leaders to be measured against, the folds go in stages, after each of which it may be pruned."""
         self.number, self.proposal, self.fold_cost = number, proposal, cost / folds
-        self._folds, self._leaders = folds, leaders
-        edges = [0, *(edge for edge in CHECKPOINTS if leaders and edge < folds and stack < folds), folds]
-        self._stages = [
-            [tuple(range(first, min(first + stack, end))) for first in range(start, end, stack)]
-            for start, end in pairwise(edges)
-        ]
-        self._results: dict[int, FoldResult] = {}
-        self._handed_out, self._seconds, self._started = 0, 0.0, time.time()
+        self._folds, self._prunable = folds, prune and stack < folds
+        self.tasks = [tuple(range(first, min(first + stack, folds))) for first in range(0, folds, stack)]
+        self.results: list[FoldResult] = []
+        self._outcomes: dict[int, Sequence[FoldResult] | str] = {}  # by a task's first fold
         self._deaths: Counter[Task] = Counter()
+        self._seconds, self._started = 0.0, time.time()
         self._failure: str | None = None
         self._finished: float | None = None
 
@@ -47,40 +41,32 @@ class Flight:
     def landed(self) -> bool:
         return self._finished is not None
 
-    @property
-    def cost_left(self) -> float:
-        return 0 if self.landed else (self._folds - len(self._results)) * self.fold_cost
+    def rank(self, task: Task) -> int:
+        """Oldest trial first, except that folds which pruning may spare let the next trials' first folds by."""
+        return self.number + self._prunable * DEFERRALS[min(self.tasks.index(task), 2)]
 
-    @property
-    def results(self) -> list[FoldResult]:
-        return [self._results[fold] for fold in sorted(self._results)]
-
-    def next_tasks(self) -> list[Task]:
-        """The next stage, if the last one is in and the trial goes on."""
-        if self.landed or len(self._results) < self._handed_out:
-            return []
-        if not self._stages or (
-            self._results and trails([fold.dev_error for fold in self.results], self._leaders)
-        ):
-            self._finished = time.time()
-            return []
-        tasks = self._stages.pop(0)
-        self._handed_out += sum(map(len, tasks))
-        return tasks
-
-    def absorb(self, task: Task, results: Sequence[FoldResult], seconds: float) -> None:
-        self._results |= dict(zip(task, results, strict=True))
-        self._seconds += seconds
-
-    def fail(self, why: str) -> None:
-        """Other folds' scores go too: which of them were in first is a matter of chance."""
-        self._failure, self._finished, self._results = why, time.time(), {}
-
-    def survives_death(self, task: Task) -> bool:
+    def may_retry(self, task: Task) -> bool:
         self._deaths[task] += 1
-        if self._deaths[task] == MOST_DEATHS:
-            self.fail("its workers kept dying, perhaps for lack of memory")
-        return not self.landed
+        return self._deaths[task] < MOST_DEATHS
+
+    def absorb(
+        self, task: Task, outcome: Sequence[FoldResult] | str, seconds: float, leaders: Sequence[Trial]
+    ) -> None:
+        """Takes a task's results, or the reason that it has none."""
+        self._outcomes[task[0]] = outcome
+        self._seconds += seconds
+        while not self.landed and len(self.results) in self._outcomes:
+            in_turn = self._outcomes.pop(len(self.results))
+            if isinstance(in_turn, str):
+                self._failure, self.results = in_turn, []
+            else:
+                self.results += in_turn
+            if self._failure or len(self.results) == self._folds or self._hopeless(leaders):
+                self._finished = time.time()
+
+    def _hopeless(self, leaders: Sequence[Trial]) -> bool:
+        early = len(self.results) <= LAST_PRUNED_SHARE * self._folds
+        return self._prunable and early and trails([fold.dev_error for fold in self.results], leaders)
 
     def trial(self, number: int) -> Trial:
         results = self.results

@@ -51,6 +51,11 @@ class Proposer:
         self._sets_epochs = is_range(space["epochs"]) and "epochs" not in setup.spec.space
         self.typical_cost = sizing.cost(within(space, preset.typical))
 
+    def least_cost(self) -> float:
+        """Of the first trial, cut as short as a timed run may cut it."""
+        first = self.propose(0, []).params
+        return self._sizing.cost(first | {"epochs": 1} if self._sets_epochs else first)
+
     def propose(self, number: int, visible: Sequence[Trial]) -> Proposal:
         """Depends on nothing but the study's settings, the number and the visible trials."""
         if self._setup.spec.search.sampler == "grid":

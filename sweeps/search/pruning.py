@@ -1,4 +1,4 @@
-"""Stopping a trial after a fold or two, when it trails the leaders on those very folds."""
+"""Stopping a trial after its first folds, when it trails the leaders on those very folds."""
 
 from collections.abc import Sequence
 from math import sqrt
@@ -7,12 +7,13 @@ from statistics import fmean, median, stdev
 from sweeps.evaluate.record import Trial
 
 LEADERS = 3
-CHECKPOINTS = (1, 2)  # folds
 ALLOWANCE = 0.02  # a trial that loses narrowly can still help the ensemble
 
 
 def trails(scores: Sequence[float], leaders: Sequence[Trial]) -> bool:
     """Is the trial behind the best by more than the allowance, plus the noise between the leaders' folds?"""
+    if not leaders:
+        return False
     best = leaders[0]
     paired = fmean(
         median(leader.dev_scores[fold] - leader.dev_error for leader in leaders)

@@ -15,6 +15,7 @@ from sweeps.evaluate.record import Record, Setup
 from sweeps.search.plan import filled_space
 from sweeps.search.sizing import Sizing
 from sweeps.spec.presets import PRESETS
+from sweeps.spec.space import as_written
 from sweeps.spec.study import Spec
 
 TRIALS_PER_WORKER = 3
@@ -87,7 +88,7 @@ def _identity(setup: Setup) -> dict[str, Any]:
         "the data's number of features": len(setup.table.number_names) + len(setup.table.category_names),
         **spec.data.model_dump(include={"group", "order_by", "weight", "class_weight", "image_shape"}),
         **spec.search.model_dump(include={"seed", "preset", "sampler", "prune"}),
-        **{f"[space] {key}": dimension for key, dimension in spec.space.items()},
+        **{f"[space] {key}": as_written(dimension) for key, dimension in spec.space.items()},
     }
     return {key: value for key, value in settings.items() if value is not None}
 

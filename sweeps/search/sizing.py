@@ -1,6 +1,6 @@
 """What a recipe will cost on this table, before it is trained."""
 
-from math import ceil
+from math import ceil, floor
 
 import psutil
 
@@ -15,6 +15,7 @@ from sweeps.spec.presets import Size
 from sweeps.spec.space import Params, Space, is_range, recipe_from
 
 MOST_PARAMETERS = 50_000_000
+LONGEST_STACKED_FOLD = 1.0  # seconds; longer ones are better spread over the cores
 LAYOUT_ROWS = 50_000
 FOLD_SECONDS, ENCODING_SECONDS = 0.003, 1.5e-8  # per fold, and per value
 
@@ -34,8 +35,10 @@ class Sizing:
 
     def stack(self, params: Params) -> int:
         """How many folds one task should train together."""
-        tasks = ceil(self.folds / best_stack(self.architecture(params), self.train_rows))
-        return ceil(self.folds / tasks)
+        architecture = self.architecture(params)
+        if training_seconds(architecture, self.train_rows, self.folds) > LONGEST_STACKED_FOLD:
+            return 1
+        return ceil(self.folds / ceil(self.folds / best_stack(architecture, self.train_rows)))
 
     def cost(self, params: Params) -> float:
         """Reference seconds for all folds, scoring included."""
@@ -50,8 +53,13 @@ class Sizing:
 
     def epochs_within(self, params: Params, cost: float) -> int:
         """The most epochs that `cost` pays for; it may be none."""
-        one, many = self.cost(params | {"epochs": 1}), self.cost(params | {"epochs": 1001})
-        return max(0, int(1 + 1000 * (cost - one) / (many - one) // 1))
+        architecture = self.architecture(params)
+        per_epoch = (
+            self.folds
+            * training_seconds(architecture, self.train_rows, self.stack(params))
+            / params["epochs"]
+        )
+        return max(0, floor(params["epochs"] + (cost - self.cost(params)) / per_epoch))
 
     def check_fits(self, space: Space, workers: int) -> None:
         """Refuses a space whose largest network passes the limit, or cannot fit in memory."""

@@ -1,6 +1,5 @@
 """A study's own copy of its rows and splits. Local workers map it into memory, and so share it."""
 
-import shutil
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -21,7 +20,6 @@ def has_snapshot(path: Path) -> bool:
 
 def save_snapshot(path: Path, data: Dataset) -> None:
     (path / f"{LAST_WRITTEN}.npy").unlink(missing_ok=True)
-    shutil.rmtree(path, ignore_errors=True)
     parts = [rows for fold in data.folds for rows in fold]
     arrays = {
         **data.features._asdict(),
@@ -34,7 +32,9 @@ def save_snapshot(path: Path, data: Dataset) -> None:
         LAST_WRITTEN: np.array([data.n_classes]),
     }
     for name, array in arrays.items():
-        if array is not None:
+        if array is None:
+            (path / f"{name}.npy").unlink(missing_ok=True)
+        else:
             with replacing(path / f"{name}.npy") as file:
                 np.save(file, np.ascontiguousarray(array), allow_pickle=False)
 

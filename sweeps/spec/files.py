@@ -8,7 +8,7 @@ from typing import Any
 import tomli_w
 
 from sweeps.errors import SweepsError
-from sweeps.spec.space import is_searched
+from sweeps.spec.space import as_written
 from sweeps.spec.study import Spec, build_spec
 
 
@@ -31,7 +31,7 @@ def read_study_file(path: Path, options: dict[str, Any]) -> Spec:
 
 def study_file_text(spec: Spec) -> str:
     written = spec.model_dump(exclude_defaults=True, exclude_none=True)
-    written["space"] = {key: each if is_searched(each) else each[0] for key, each in spec.space.items()}
+    written["space"] = {key: as_written(each) for key, each in spec.space.items()}
     return tomli_w.dumps(written)
 
 

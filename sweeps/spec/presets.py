@@ -7,6 +7,17 @@ from sweeps.spec.space import Params, Space
 
 MOST_EMBEDDED_NUMBERS = 150  # beyond this, embeddings cost more than they give
 
+MODERN = {
+    "scaling": "robust",
+    "feature_scale": True,
+    "embedding_decay": 0.5,
+    "penalty": "decay",
+    "dropout_fades": True,
+    "optimizer": "soap",
+    "beta2": 0.99,
+    "schedule": "linear",
+}
+
 
 class Size(NamedTuple):
     rows: int  # that a fold trains on
@@ -49,36 +60,71 @@ def plain(size: Size) -> Preset:
 
 
 def tuned(size: Size) -> Preset:
-    def epochs(effort: float) -> int:
-        return max(1, round(effort * min(100, 16 * (12_000 / size.rows) ** 0.4)))
+    """A modern network, and openings that were chosen by cross-validation on 22 tables to cover for each other."""
 
-    embeddings = ["piecewise", "periodic", "none"] if 0 < size.numbers <= MOST_EMBEDDED_NUMBERS else ["none"]
+    def epochs(effort: float) -> int:
+        return max(2, round(effort * min(80, 16 * (12_000 / size.rows) ** 0.4)))
+
+    batch = 1024 if size.rows > 100_000 else 512 if size.rows > 8000 else 256 if size.rows > 1500 else 128
+    embedded = 0 < size.numbers <= MOST_EMBEDDED_NUMBERS
     space = {
-        "learning_rate": span(2e-3, 8e-2, log=True),
-        "lambda": span(1e-2, 2.0, log=True),
+        "learning_rate": span(5e-3, 8e-2, log=True),
+        "lambda": span(0.03, 1.0, log=True),
         "width": span(32, 256, log=True),
-        "depth": span(1, 4),
+        "depth": span(1, 3),
         "activation": ["relu", "selu", "gelu"],
-        "dropout": span(0.0, 0.5),
-        "embedding": embeddings,
-        "epochs": span(epochs(0.12), epochs(3), log=True),
-        "batch_size": [512 if size.rows > 8000 else 256 if size.rows > 1500 else 64],
-        "optimizer": ["soap", "adam"],
-        "scaling": ["robust"],
-        "schedule": ["linear"],
-        "penalty": ["decay"],
-        "beta2": [0.99],
+        "dropout": span(0.0, 0.4),
+        "embedding": ["piecewise", "periodic"] if embedded else ["none"],
+        "bins": [min(64, max(16, 480 // max(1, size.numbers)))],
+        "targeted_bins": [0.6, 0.0] if embedded else [0.0],
+        "scale_decay": span(0.2, 4.0, log=True),
+        "noise": [0.0, 0.08, 0.15] if size.numbers else [0.0],
+        "epochs": span(epochs(0.3), epochs(3), log=True),
+        "batch_size": [batch],
+        **{key: [value] for key, value in MODERN.items()},
     }
     typical = {
-        "learning_rate": 0.02,
-        "lambda": 0.2,
+        "learning_rate": 0.025,
+        "lambda": 0.16,
         "width": 128,
         "depth": 2,
         "activation": "relu",
-        "dropout": 0.1,
+        "dropout": 0.15,
     }
-    typical |= {"embedding": "piecewise", "epochs": epochs(1), "optimizer": "soap"}
-    return Preset(space, typical, ({"width": 32, "epochs": epochs(0.25)}, {}, {"embedding": "periodic"}))
+    typical |= {
+        "embedding": "piecewise",
+        "targeted_bins": 0.6,
+        "scale_decay": 0.3,
+        "noise": 0.0,
+        "epochs": epochs(1),
+    }
+    if size.is_image:
+        space |= {
+            "embedding": ["none"],
+            "targeted_bins": [0.0],
+            "shift": span(0.0, 0.15),
+            "zoom": span(0.0, 0.2),
+            "rotation": span(0.0, 20.0),
+        }
+        typical |= {"shift": 0.06, "zoom": 0.08, "rotation": 8.0}
+    timid = {"width": 64, "lambda": 0.4, "epochs": epochs(0.4)}  # for noisy tables
+    bold = {
+        "learning_rate": 0.04,
+        "lambda": 0.1,
+        "dropout": 0.0,
+    }  # for tables whose target is all but certain
+    openings = (
+        {"width": 32, "depth": 1, "scale_decay": 1.0, "epochs": epochs(0.4)},
+        {},
+        bold | {"depth": 3, "noise": 0.08, "scale_decay": 1.0},
+        {"width": 64, "scale_decay": 1.0, "epochs": epochs(0.6)},
+        timid | {"embedding": "periodic", "activation": "selu", "learning_rate": 0.012, "scale_decay": 1.0},
+        {"width": 64, "dropout": 0.3, "lambda": 0.1, "targeted_bins": 0.0, "epochs": epochs(2)},
+        timid | {"activation": "gelu", "dropout": 0.3, "scale_decay": 4.0},
+        bold | {"embedding": "periodic", "noise": 0.15, "epochs": epochs(1.5)},
+        {"width": 256, "depth": 1, "scale_decay": 1.0, "epochs": epochs(1.2)},
+    )
+    return Preset(space, typical, openings)
 
 
 PRESETS: dict[str, Callable[[Size], Preset]] = {"plain": plain, "tuned": tuned}

@@ -23,7 +23,9 @@ class Kind(NamedTuple):
 
 KINDS = {
     field.name.rstrip("_"): Kind(
-        type(field.default), field.metadata.get("limits"), get_args(field.type) * isinstance(field.default, str)
+        type(field.default),
+        field.metadata.get("limits"),
+        get_args(field.type) * isinstance(field.default, str),
     )
     for field in fields(Recipe)
 } | {
@@ -46,6 +48,10 @@ def is_range(dimension: Any) -> bool:
 
 def is_searched(dimension: Any) -> bool:
     return is_range(dimension) or len(dimension) > 1
+
+
+def as_written(dimension: Any) -> Any:
+    return dimension if is_searched(dimension) else dimension[0]
 
 
 def nearest(dimension: Any, value: Any) -> Any:
@@ -83,10 +89,14 @@ def _checked_range(key: str, written: dict[str, Any]) -> Any:
     if KINDS[key].limits is None:
         raise SweepsError(f"[space] {key} cannot be a range. Give one value or a list of choices.")
     if unknown := sorted(written.keys() - {"low", "high", "log"}):
-        raise SweepsError(f"[space] {key} has an unknown key {unknown[0]!r}. {suggest(unknown[0], ['low', 'high', 'log'])}")
+        raise SweepsError(
+            f"[space] {key} has an unknown key {unknown[0]!r}. {suggest(unknown[0], ['low', 'high', 'log'])}"
+        )
     log = written.get("log", False)
     if not {"low", "high"} <= written.keys() or not isinstance(log, bool):
-        raise SweepsError(f"[space] {key} must be written as {{ low = 1, high = 10, log = true }}; got {written}.")
+        raise SweepsError(
+            f"[space] {key} must be written as {{ low = 1, high = 10, log = true }}; got {written}."
+        )
     low, high = _checked_value(key, written["low"]), _checked_value(key, written["high"])
     if low > high:
         raise SweepsError(f"[space] {key} has low = {low:g} above high = {high:g}. Swap them.")
@@ -99,7 +109,9 @@ def _checked_value(key: str, value: Any) -> Any:
     kind = KINDS[key]
     if key == "hidden":
         if not isinstance(value, list | tuple) or len(value) > MOST_LAYERS:
-            raise SweepsError(f"[space] hidden must list up to {MOST_LAYERS} widths, as [128, 64]; got {value!r}.")
+            raise SweepsError(
+                f"[space] hidden must list up to {MOST_LAYERS} widths, as [128, 64]; got {value!r}."
+            )
         return [_checked_value("width", width) for width in value]
     if kind.choices and value not in kind.choices:
         raise SweepsError(f"[space] {key} cannot be {value!r}. {suggest(str(value), kind.choices)}")

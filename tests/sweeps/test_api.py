@@ -1,0 +1,99 @@
+import logging
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics import log_loss
+from sklearn.model_selection import cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import parametrize_with_checks
+from threadpoolctl import threadpool_info
+
+import sweeps
+
+
+def customers(rows, seed=0):
+    rng = np.random.default_rng(seed)
+    frame = pd.DataFrame({"age": rng.normal(40, 10, rows), "plan": rng.choice(["a", "b", "c"], rows)})
+    frame["left"] = (frame.age > 45) ^ (frame.plan == "a")
+    frame.loc[::20, "age"] = np.nan
+    return frame
+
+
+def test_a_frame_is_tuned_loaded_and_predicted(tmp_path):
+    fresh = customers(300, seed=1).set_axis(range(500, 800))
+    before = dict(os.environ), threadpool_info(), logging.getLogger("optuna").level, logging.root.handlers[:]
+    study = sweeps.run(customers(600), target="left", trials=3, test=fresh, directory=tmp_path)
+    assert before == (
+        dict(os.environ),
+        threadpool_info(),
+        logging.getLogger("optuna").level,
+        logging.root.handlers,
+    )
+
+    predicted = sweeps.load(study.name, directory=tmp_path).predict(fresh.drop(columns="left"))
+    assert list(predicted) == ["prediction", "p_False", "p_True"] and predicted.index.equals(fresh.index)
+    assert (predicted.prediction == fresh.left).mean() > 0.93
+    assert study.summary()["test_error"] == pytest.approx(log_loss(fresh.left, predicted.p_True), rel=1e-4)
+    assert study.leaderboard().dev_error.iloc[0] == study.summary()["dev_error"]
+    pd.testing.assert_frame_equal(
+        sweeps.load(tmp_path / "studies" / study.name / "model.npz").predict(fresh), predicted
+    )
+    assert (
+        len(sweeps.run(study.name, trials=4, directory=tmp_path).leaderboard()) == 4
+    )  # from its own copy of the rows
+
+
+def test_test_rows_choose_nothing(tmp_path):
+    options = {"target": "left", "trials": 3, "preset": "plain", "track": False, "directory": tmp_path}
+    first, second = (sweeps.run(customers(300), test=customers(50, seed), **options) for seed in (1, 2))
+    assert first.summary()["trials"] == second.summary()["trials"]
+    pd.testing.assert_frame_equal(first.predict(customers(20, 3)), second.predict(customers(20, 3)))
+
+
+def test_single_ships_the_best_recipe_alone(tmp_path):
+    study = sweeps.run(
+        "builtin:moons", trials=4, preset="plain", ensemble=False, track=False, directory=tmp_path
+    )
+    assert [member.trial for member in study.model.description.members] == [study.record.best.number]
+
+
+def test_a_script_needs_no_main_guard(tmp_path):
+    script = "import sweeps\nprint(len(sweeps.run('builtin:xor', trials=2, preset='plain').leaderboard()))"
+    (tmp_path / "script.py").write_text(script)
+    done = subprocess.run(
+        [sys.executable, "script.py"], cwd=tmp_path, capture_output=True, text=True, check=True
+    )
+    assert (done.stdout, done.stderr) == ("2\n", "")
+
+
+QUICK = {"trials": 1, "folds": 2, "workers": 1, "preset": "plain"}
+SPACE = {
+    "hidden": [16],
+    "learning_rate": 0.05,
+    "lambda": 0.01,
+    "dropout": 0,
+    "activation": "relu",
+    "epochs": 30,
+}
+
+
+@parametrize_with_checks(
+    [sweeps.SweepClassifier(**QUICK, space=SPACE), sweeps.SweepRegressor(**QUICK, space=SPACE)]
+)
+@pytest.mark.filterwarnings("ignore")
+def test_scikit_learns_checks(estimator, check):
+    check(estimator)
+
+
+def test_estimators_work_in_a_pipeline_and_on_mixed_frames():
+    x = np.random.default_rng(0).normal(5, 3, (300, 3))
+    pipeline = make_pipeline(StandardScaler(), sweeps.SweepRegressor(**QUICK, space=SPACE))
+    assert cross_val_score(pipeline, x, x[:, 0] - x[:, 1], cv=2).min() > 0.95
+    rows = customers(400)
+    x, y = rows.drop(columns="left"), rows.left.map({True: "gone", False: "here"})
+    assert sweeps.SweepClassifier(**QUICK, space=SPACE).fit(x, y).score(x, y) > 0.9
