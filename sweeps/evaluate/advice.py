@@ -48,9 +48,11 @@ def against_bias(trial: Trial, setup: Setup, symptoms: Collection[Symptom]) -> P
         return {"activation": "relu"}
     if changes := _lighter(trial, setup):
         return changes
-    if "still_improving" in symptoms or CRAWLING * recipe.learning_rate <= usual_rate(recipe):
-        return further(trial) | (_larger(trial) if min(recipe.hidden, default=NARROW) < NARROW else {})
-    if "dead" in symptoms and min(recipe.hidden, default=0) >= NARROW:
+    is_roomy = min(recipe.hidden, default=0) >= NARROW
+    is_crawling = CRAWLING * recipe.learning_rate <= usual_rate(recipe)
+    if "still_improving" in symptoms or is_crawling or (is_roomy and is_slow(recipe)):
+        return further(trial) | (_larger(trial) if recipe.hidden and not is_roomy else {})
+    if "dead" in symptoms and is_roomy:
         return _unregularised(trial, setup) or {"activation": "leaky_relu"}
     if recipe.lambda_ > firm_lambda(recipe, setup):
         return _unregularised(trial, setup)

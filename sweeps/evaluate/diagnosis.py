@@ -63,11 +63,11 @@ class Diagnosis:
         if trial.state == "diverged":
             return "diverged"
         sticks, train = self._yardsticks, trial.train_error
-        tolerance = sticks.tolerance(len(trial.dev_scores))
+        bias, folds = train - self.achievable, len(trial.dev_scores)
         # With no second opinion, a network that learned nothing would be its own yardstick.
         unchecked = sticks.trees is None and sticks.target is None
-        biased = train - self.achievable > tolerance or (unchecked and not sticks.beats_constant(train))
-        if sticks.dev_error(trial) - train > tolerance:
+        biased = bias > sticks.tolerance(folds) or (unchecked and not sticks.beats_constant(train))
+        if sticks.dev_error(trial) - train > sticks.tolerance(folds, bias):
             return "high_bias_and_variance" if biased else "high_variance"
         return "high_bias" if biased else "good_fit"
 

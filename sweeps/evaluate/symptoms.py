@@ -31,7 +31,9 @@ def symptoms(trial: Trial, material: float) -> dict[Symptom, str]:
     haste = trial.recipe.learning_rate / usual_rate(trial.recipe)
     # Units also die under a strong penalty, so they count against a reckless rate alone.
     wrecked = haste >= RECKLESS_RATE and ("dead" in units or "saturated" in units)
-    if wrecked or (haste > 1 and _rises(trial.curves) > material):
+    # A linear model's loss is convex. Its error rate may jump all the same, when no plane is any good.
+    suspect = haste > 1 if trial.recipe.hidden else haste >= RECKLESS_RATE
+    if wrecked or (suspect and _rises(trial.curves) > material):
         effect = "it wrecks units" if wrecked else "train error jumps about"
         return {"rate_too_high": f"The rate is too high: {effect}.", **units}
     return (

@@ -8,6 +8,7 @@ from sweeps.evaluate.record import Record, Trial
 MATERIAL_SHARE = 0.15  # of √(achievable × (constant − achievable))
 SMALLEST_SHARE = 0.02  # of the constant's error
 STANDARD_ERRORS = 1.5
+MOST_SPREAD = 2  # times what the rows explain; more is the mark of an erratic trial, and excuses nothing
 
 
 class Yardsticks:
@@ -24,17 +25,21 @@ class Yardsticks:
         # removed, so the bar falls as the achievable error nears either zero or the constant's.
         scale = sqrt(self.achievable * max(0.0, self.constant - self.achievable))
         self.material = max(MATERIAL_SHARE * scale, SMALLEST_SHARE * self.constant)
-        # The standard deviation of one fold's error. With a single fold, that of a mean over its rows.
-        has_spread = best and setup.folds > 1
-        by_rows = sqrt(reached * self.constant / setup.dev_rows)
-        self.fold_noise = min(best.dev_spread, 2 * by_rows) if best and has_spread else by_rows
+        # The standard deviation of one fold's error: measured if it can be, and else as for a mean over rows.
+        self._variance_per_error = self.constant / setup.dev_rows
+        by_rows = sqrt(reached * self._variance_per_error)
+        self.fold_noise = min(best.dev_spread, MOST_SPREAD * by_rows) if best and setup.folds > 1 else by_rows
 
         scores = best.dev_scores if best else setup.constant_scores
         self._luck = [fmean(scores[: folds + 1]) - fmean(scores) for folds in range(len(scores))]
 
-    def tolerance(self, folds: int) -> float:
-        """The least difference that is both material and beyond the noise of so many folds."""
-        return max(self.material, STANDARD_ERRORS * self.fold_noise / sqrt(folds))
+    def tolerance(self, folds: int, bias: float = 0) -> float:
+        """The least difference that is both material and beyond the noise of so many folds.
+
+        A trial with a bias errs on more rows than the best one does, and its scores are noisier for it.
+        """
+        variance = self.fold_noise**2 + max(0.0, bias) * self._variance_per_error
+        return max(self.material, STANDARD_ERRORS * sqrt(variance / folds))
 
     def dev_error(self, trial: Trial) -> float:
         """Over all folds: a pruned trial's is corrected by how hard the best trial found the same ones."""

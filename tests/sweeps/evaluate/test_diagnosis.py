@@ -104,6 +104,9 @@ class TestLabels:
         assert verdict(trial(0.2, 0.3), dev_rows=20).label == "high_variance"
         assert verdict(trial(0.2, (0.05, 0.1, 0.3, 0.5, 0.55)), dev_rows=20).label == "good_fit"
 
+    def test_a_trial_at_chance_is_allowed_the_noise_of_chance(self):
+        assert verdict(trial(0.95, 0.98), trial(0.005, 0.01)).label == "high_bias"
+
     def test_errors_near_zero(self):
         assert verdict(trial(0.0, 0.0), trees=(0.0,)).label == "good_fit"
         assert verdict(trial(0.001, 0.01)).label == "good_fit"
@@ -148,6 +151,9 @@ class TestAdvice:
             ({"learning_rate": 0.01, "optimizer": "sgd"}, FALLING, {"learning_rate": 0.05}),
             ({"learning_rate": 1e-6}, (0.6,) * 11, {"learning_rate": 0.005}),
             ({"learning_rate": 0.3, "width": 2}, JUMPY, {"learning_rate": 0.01}),
+            ({"learning_rate": 0.03, "depth": 0}, JUMPY, {"depth": 1}),
+            ({"learning_rate": 1e-3}, SETTLED, {"learning_rate": 0.005}),
+            ({"learning_rate": 1e-3, "depth": 0}, SETTLED, {"depth": 1}),
             ({}, FALLING, {"epochs": 120}),
             ({"schedule": "linear"}, ANNEALED_EARLY, {"epochs": 120}),
         ],
