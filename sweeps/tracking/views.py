@@ -71,7 +71,12 @@ def _view(setup: Setup, wanted: str, charts: dict[str, Json]) -> Json:
     widths |= {DEV_ERROR: 100, "metrics.`train_error`": 100}
     widths |= {f"params.`{key}`": max(80, 28 + 6 * len(key)) for key in _shown(setup)}
     widths |= {"duration": 80, "tags.`advice`": 800}
-    section = {"display": True, "isReordered": True, "columns": 1, "cardHeight": 400}
+    section = {
+        "display": True,
+        "isReordered": True,
+        "columns": 1,
+        "cardHeight": 400 if len(charts) > 1 else 500,
+    }
     card = {"deleted": False, "isGenerated": False, "runsCountToCompare": 1000}
     return {
         "searchFilter": f"{wanted} and tags.{STUDY_TAG} = '{setup.id}'",

@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 import socket
 from urllib.request import urlopen
@@ -77,15 +78,19 @@ def test_the_link_opens_on_the_leaderboard_and_leads_to_the_charts(plants, dashb
             expect(page.get_by_role("columnheader", name=column).first).to_be_visible()
         verdict = page.locator("[row-index='0'] [col-id='tags.`diagnosis`']")
         expect(verdict).to_have_text(Diagnosis(record).verdict(record.best).label)
-        expect(page.get_by_text("MLflow Assistant")).to_be_hidden()
+        expect(page.get_by_placeholder("Ask a question")).to_be_hidden()
 
         def follow(title):
             page.goto(f"{dashboard.url}/{page.get_by_role('link', name=title).get_attribute('href')}")
             page.reload()
 
+        first_chart = page.locator(".scatterlayer").first
         follow("Charts")
         scored = sum(trial.state != "diverged" for trial in record.trials)
-        expect(page.locator(".scatterlayer .point")).to_have_count(scored)
+        expect(first_chart.locator(".point")).to_have_count(scored)
         expect(page.locator(".parcoords").get_by_text("log10_lambda").first).to_be_visible()
         follow("Curves")
-        expect(page.locator(".scatterlayer .js-line")).to_have_count(2 * len(record.ranking[:3]))
+        expect(first_chart.locator(".js-line").first).to_be_attached()
+        for curve in ("train_curve", "dev_curve"):
+            legend = page.get_by_text(re.compile(rf"trial \d+ \({curve}\)"))
+            expect(legend).to_have_text([f"trial {trial.number} ({curve})" for trial in record.ranking[:3]])
