@@ -42,7 +42,7 @@ def linear_axis(title: str, low: float, high: float, *, whole: bool = False) -> 
 
 
 def log_axis(title: str, low: float, high: float) -> Axis:
-    if high < 3 * low:  # too short a stretch to hold round ticks, or to look any different
+    if high < 6 * low:  # too short a stretch to hold round ticks, or to look any different
         return linear_axis(title, low, high)
     margin = (high / low) ** MARGIN
     low, high = low / margin, high * margin
@@ -72,14 +72,13 @@ def value_axis(title: str, values: Array) -> Axis:
 
 
 def error_axis(title: str, errors: Sequence[float], *, including: Sequence[float] = ()) -> Axis:
-    """Gives its room to the better errors: the worst are left off, and a wide range is logarithmic."""
+    """Leaves off the errors that lie far from the rest. A wide range is logarithmic."""
     ordered = np.sort([error for error in errors if np.isfinite(error)] or [0.0, 1.0])
     best, median = ordered[0], ordered[len(ordered) // 2]
-    near = [*ordered[ordered <= max(median + 6 * (median - best), 1.5 * median)], *including]
-    low, high = float(min(near)), float(max(near))
-    return (
-        log_axis(title, max(low, high / 1e4), high) if 0 < 8 * low < high else linear_axis(title, low, high)
-    )
+    most = max(median + 6 * (median - best), 1.5 * median)
+    near = [*ordered[(ordered >= median / 30) & (ordered <= most)], *including]
+    low, high = float(min(near)), float(max(near)) or 1.0
+    return log_axis(title, max(low, high / 1e4), high) if low > 0 else linear_axis(title, low, high)
 
 
 def _logarithm(values: ArrayLike) -> Array:

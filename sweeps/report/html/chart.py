@@ -14,7 +14,7 @@ from sweeps.report.html.axes import Axis
 
 INK, GREY, BLUE, ORANGE = "#1c2430", "#8792a2", "#0072b2", "#d55e00"
 LARGE, SMALL = (460, 310), (310, 220)
-LETTER, LINE = 6.6, 13  # the room that text needs, in pixels
+LETTER, LINE = 6.8, 13  # the room that text needs, in pixels
 LONGEST_TICK = 20  # letters
 
 Shape = Literal["dot", "ring", "cross", "line", "dashes", "square"]
@@ -40,7 +40,7 @@ class Chart:
     """Marks are given in the axes' units, and drawn in the order given. All text is escaped here."""
 
     def __init__(self, x: Axis, y: Axis, size: tuple[int, int] = LARGE) -> None:
-        self.x, self.y, self._size = x, y, size
+        self.x, self.y, self.size = x, y, size
         self._left = round(min(_longest(y), LONGEST_TICK) * LETTER) + (28 if y.title else 12)
         self.width = size[0] - self._left - 14
         room = np.diff(x.share(list(x.ticks))).min(initial=1) * self.width
@@ -106,7 +106,7 @@ class Chart:
         self._marks.append(_text(float(left), float(top), text, f'fill="{colour}"', tip=tip))
 
     def svg(self, description: str) -> str:
-        width, height = self._size
+        width, height = self.size
         return (
             f'<svg class="chart" viewBox="{-self._left} -8 {width} {height}" role="img" '
             f'aria-label="{escape(description)}">{"".join([*self._frame(), *self._marks])}</svg>'

@@ -3,7 +3,6 @@
 from collections import Counter
 from datetime import UTC, datetime
 from pathlib import Path
-from statistics import fmean
 from typing import NamedTuple
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
@@ -17,8 +16,8 @@ from sweeps.model.assembly import Assembly
 from sweeps.report.html.chart import Figure
 from sweeps.report.html.plane import plane_figures
 from sweeps.report.html.predictions import held_out, prediction_figures
-from sweeps.report.html.search import SearchFigures
-from sweeps.report.words import command, counted, number, setting
+from sweeps.report.html.search import SearchFigures, as_written
+from sweeps.report.words import command, counted, number
 
 LEADERS, MOST_ROWS = 10, 2000  # of the leaderboard: in view, and in all
 
@@ -29,7 +28,7 @@ TEMPLATES = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-TEMPLATES.filters |= {"number": number, "setting": setting, "counted": counted}
+TEMPLATES.filters |= {"number": number, "setting": as_written, "counted": counted}
 TEMPLATES.globals |= {"WORDS": WORDS, "COLOURS": COLOURS, "command": command}
 
 
@@ -79,14 +78,6 @@ def _scores(record: Record, diagnosis: Diagnosis, assembly: Assembly | None) -> 
         scores.append(Score("Test error", result.test_error, f"{rows}, {looks}"))
     if best:
         scores.append(Score("Best single trial", best.dev_error, f"dev error of trial {best.number}"))
-    if record.reference and (trees := record.reference.dev_scores):
-        scores.append(
-            Score(
-                "Boosted trees",
-                fmean(trees),
-                f"untuned, on {len(trees)} of {counted(record.setup.folds, 'fold')}",
-            )
-        )
     return [*scores, Score("A constant", diagnosis.constant, "ignores every feature")]
 
 

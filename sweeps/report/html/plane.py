@@ -74,10 +74,10 @@ def _boundary(chart: Chart, model: Ensemble, held: HeldOut, places: Array) -> Fi
         2.4,
     )
     steps = " and ".join(f"{step:.0%}" for step in CONFIDENCE_STEPS)
-    caption = f"Dots are rows, and the ground is the final model's prediction. It darkens at {steps} sure."
+    caption = f"Dots are rows, and the ground is the prediction. It darkens at a probability of {steps}."
     if len(classes) > len(CLASS_COLOURS):
-        caption += " Colours repeat, as there are many classes."
-    return Figure("Decision boundary", chart, caption, list(map(Key, classes, CLASS_COLOURS)))
+        caption += " Colours repeat, so point at a dot for its class."
+    return Figure("Decision boundary", chart, caption, _legend(classes))
 
 
 def _mistakes(chart: Chart, classes: tuple[str, ...], held: HeldOut, places: Array) -> Figure:
@@ -93,7 +93,7 @@ def _mistakes(chart: Chart, classes: tuple[str, ...], held: HeldOut, places: Arr
     caption = (
         f"Rows predicted wrongly have their class's colour: {wrong.sum():,} of the {len(wrong):,} drawn."
     )
-    return Figure("Where the mistakes are", chart, caption, list(map(Key, classes, CLASS_COLOURS)))
+    return Figure("Where the mistakes are", chart, caption, _legend(classes))
 
 
 def _surface(chart: Chart, model: Ensemble, held: HeldOut, places: Array) -> Figure:
@@ -131,6 +131,11 @@ def _residuals(chart: Chart, held: HeldOut, places: Array) -> Figure:
     return Figure(
         "Residuals over the plane", chart, "A patch of one colour is a shape that the model misses.", legend
     )
+
+
+def _legend(classes: tuple[str, ...]) -> list[Key]:
+    """None once colours repeat, as it would mislead."""
+    return list(map(Key, classes, CLASS_COLOURS)) if len(classes) <= len(CLASS_COLOURS) else []
 
 
 def _colour(label: int) -> str:

@@ -94,14 +94,8 @@ def _confusion(held: HeldOut, classes: tuple[str, ...]) -> Figure:
     for (row, column), count in np.ndenumerate(counts):
         if count or len(names) < 5:
             share = shares[row, column]
-            text = (
-                f"{count:,} ({share:.0%})"
-                if len(names) < 4
-                else f"{count / 1000:.0f}k"
-                if count > 9999
-                else str(count)
-            )
-            tip = f"{share:.1%} of {names[row]} predicted as {columns[column]}"
+            text = f"{count:,} ({share:.0%})" if len(names) < 4 else _short(count)
+            tip = f"{counted(count, 'row')}, {share:.1%} of {names[row]}, predicted as {columns[column]}"
             chart.label(column, row, text, "#ffffff" if share > 0.5 else INK, tip)
     accuracy = 1 - METRICS["error_rate"](held.outputs, held.y)
     caption = (
@@ -112,8 +106,12 @@ def _confusion(held: HeldOut, classes: tuple[str, ...]) -> Figure:
     return Figure("Confusion matrix", chart, caption)
 
 
+def _short(count: int) -> str:
+    return str(count) if count < 1000 else f"{count / 1000:.{int(count < 9950)}f}k"
+
+
 def _calibration(held: HeldOut, classes: tuple[str, ...]) -> Figure:
-    claim = classes[1] if len(classes) == 2 else "the predicted class"
+    claim = f"“{classes[1]}”" if len(classes) == 2 else "the predicted class"
     chart = Chart(
         linear_axis(f"probability given to {claim}", 0, 1), linear_axis("share that came true", 0, 1)
     )

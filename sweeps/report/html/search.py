@@ -13,12 +13,12 @@ from sweeps.evaluate.diagnosis import COLOURS, WORDS, Diagnosis
 from sweeps.evaluate.metrics import METRICS
 from sweeps.evaluate.record import Record, Trial
 from sweeps.report.html.axes import Axis, category_axis, error_axis, linear_axis, log_axis
-from sweeps.report.html.chart import BLUE, GREY, INK, ORANGE, SMALL, Chart, Figure, Key, Point, Shape
+from sweeps.report.html.chart import BLUE, GREY, INK, LARGE, ORANGE, SMALL, Chart, Figure, Key, Point, Shape
 from sweeps.report.words import number, setting
 from sweeps.spec.space import is_range
 
 MOST_POINTS, MOST_EFFECT_POINTS = 2000, 400
-MOST_CURVES = 6
+CURVES, GRID_CURVES = 3, 6  # a search's leaders look alike, but a grid's are there to be compared
 TREND_BINS, FEWEST_IN_BIN = 5, 4
 SHAPES: dict[str, Shape] = {"complete": "dot", "pruned": "ring", "diverged": "cross"}
 
@@ -28,7 +28,9 @@ class SearchFigures:
         self._record, self._diagnosis = record, diagnosis
         self._metric = METRICS[record.setup.metric].label
         self.verdicts = [diagnosis.verdict(trial) for trial in record.trials]
-        self._dev = error_axis(f"dev {self._metric}", [trial.dev_error for trial in record.trials])
+        errors = [trial.dev_error for trial in record.trials]
+        best = [record.best.dev_error] if record.best else []
+        self._dev = error_axis(f"dev {self._metric}", errors, including=best)
 
     def overview(self) -> list[Figure]:
         if not self._record.best:
@@ -36,19 +38,24 @@ class SearchFigures:
         return [self._progress(), self._map()] if len(self._record.trials) > 1 else [self._map()]
 
     def curves(self) -> list[Figure]:
-        leaders = [(trial, trial.curves) for trial in self._record.ranking[:MOST_CURVES] if trial.curves]
+        setup = self._record.setup
+        shown = self._record.ranking[: GRID_CURVES if setup.spec.search.sampler == "grid" else CURVES]
+        leaders = [(trial, trial.curves) for trial in shown if trial.curves]
         # The untrained network's error would take most of the axis.
         errors = [error for _, curves in leaders for error in (*curves.train[1:], *curves.dev[1:])]
-        y = error_axis(self._metric, errors, including=[curves.dev[-1] for _, curves in leaders])
-        figures = []
+        ends = [end for _, curves in leaders for end in (curves.dev[1], curves.dev[-1], curves.train[-1])]
+        y = error_axis(self._metric, errors, including=ends)
+        legend, figures = [Key("train", BLUE, "line"), Key("dev", ORANGE, "line")], []
         for trial, curves in leaders:
-            chart = Chart(linear_axis("epoch", 0, curves.epochs[-1], whole=True), y, SMALL)
+            x = linear_axis("epoch", 0, curves.epochs[-1], whole=True)
+            chart = Chart(x, y, _size_among(len(leaders)))
             chart.line(curves.epochs, curves.train, BLUE)
             chart.line(curves.epochs, curves.dev, ORANGE)
             title = f"Trial {trial.number}: {WORDS[self.verdicts[trial.number].label]}"
-            figures.append(
-                Figure(title, chart, legend=[Key("train", BLUE, "line"), Key("dev", ORANGE, "line")])
+            recipe = ", ".join(
+                f"{key}\N{NO-BREAK SPACE}{as_written(trial.params[key])}" for key in setup.searched
             )
+            figures.append(Figure(title, chart, recipe, legend))
         return figures
 
     def effects(self, importance: dict[str, float]) -> list[Figure]:
@@ -56,7 +63,8 @@ class SearchFigures:
         if not self._record.best or len(self._record.trials) < 2:
             return []
         keys = sorted(self._record.setup.searched, key=lambda key: -importance.get(key, 0))
-        return [*([_importance(importance)] if len(importance) > 1 else []), *map(self._effect, keys)]
+        first = [_importance(importance)] if len(importance) > 1 else []
+        return first + [self._effect(key, _size_among(len(first) + len(keys))) for key in keys]
 
     def legend(self) -> list[Key]:
         labels = {verdict.label for verdict in self.verdicts}
@@ -76,32 +84,35 @@ class SearchFigures:
 
     def _map(self) -> Figure:
         trials = [trial for trial in self._sample(MOST_POINTS) if trial.dev_scores]
-        train, achievable = [trial.train_error for trial in trials], self._diagnosis.achievable
-        best = self._record.ranking[0]
-        x = error_axis(f"train {self._metric}", train, including=[achievable, best.train_error])
-        dev = [trial.dev_error for trial in trials]
-        chart = Chart(x, error_axis(self._dev.title, dev, including=[achievable]))
+        train, dev = [trial.train_error for trial in trials], [trial.dev_error for trial in trials]
+        best, achievable = self._record.ranking[0], self._diagnosis.achievable
+        landmarks = [achievable] if len(trials) > 1 else [achievable, *train, self._diagnosis.constant]
+        y = error_axis(self._dev.title, dev, including=[*landmarks, best.dev_error])
+        # Both axes are of one kind, so that the diagonal is straight. Train errors can be all but zero.
+        title, low = f"train {self._metric}", min(*train, achievable)
+        x = log_axis(title, max(low, y.low / 30), y.high) if y.is_log else linear_axis(title, low, y.high)
+        chart = Chart(x, y)
         chart.diagonal()
         chart.line([achievable] * 2, [chart.y.low, chart.y.high], INK, "dashes")
         self._scatter(chart, trials, train)
         legend = [Key(f"achievable, {number(achievable)}", INK, "dashes"), Key("dev = train", GREY, "dashes")]
-        caption = "Bias is how far right of achievable a trial lies, and variance how far above dev = train."
+        caption = "Bias lies to the right of the achievable error, and variance above the diagonal."
         return Figure("Bias and variance", chart, caption, legend)
 
-    def _effect(self, key: str) -> Figure:
+    def _effect(self, key: str, size: tuple[int, int]) -> Figure:
         dimension, trials = self._record.setup.space[key], self._sample(MOST_EFFECT_POINTS)
-        chart = Chart(_dimension_axis(dimension), self._dev, SMALL)
+        chart = Chart(_dimension_axis(dimension), self._dev, size)
         values = [trial.params[key] for trial in trials]
         places = np.array(values if is_range(dimension) else list(map(dimension.index, values)))
         errors = np.array([trial.dev_error for trial in trials])
         if is_range(dimension):
-            self._scatter(chart, trials, places.tolist(), radius=2.8)
             chart.line(*_trend(places, errors), INK)
         else:
-            jitter = np.random.default_rng(0).uniform(-0.2, 0.2, len(places)) * (len(places) > len(dimension))
-            self._scatter(chart, trials, (places + jitter).tolist(), radius=2.8)
             for place in set(places.tolist()):
                 chart.line([place - 0.3, place + 0.3], [median(errors[places == place])] * 2, INK)
+            if len(places) > len(dimension):
+                places = places + np.random.default_rng(0).uniform(-0.2, 0.2, len(places))
+        self._scatter(chart, trials, places.tolist(), radius=3)
         return Figure(key, chart)
 
     def _sample(self, most: int) -> list[Trial]:
@@ -126,6 +137,16 @@ class SearchFigures:
         chart.points(points, radius if len(points) < 300 else 0.6 * radius)
 
 
+def as_written(value: Any) -> str:
+    """Rounds a sampled value, but not one that a person chose, such as 0.999."""
+    is_chosen = isinstance(value, float) and float(f"{value:g}") == value
+    return f"{value:g}".replace("e-0", "e-") if is_chosen else setting(value)
+
+
+def _size_among(figures: int) -> tuple[int, int]:
+    return SMALL if figures > 2 else LARGE
+
+
 def _importance(shares: dict[str, float]) -> Figure:
     x = linear_axis("share, %", 0, 100 * max(shares.values()))._replace(low=0)
     chart = Chart(
@@ -137,7 +158,7 @@ def _importance(shares: dict[str, float]) -> Figure:
 
 def _dimension_axis(dimension: Any) -> Axis:
     if not is_range(dimension):
-        return category_axis("", list(map(setting, dimension)))
+        return category_axis("", list(map(as_written, dimension)))
     low, high = dimension["low"], dimension["high"]
     return (
         log_axis("", low, high)
@@ -149,6 +170,7 @@ def _dimension_axis(dimension: Any) -> Axis:
 def _trend(values: Array, errors: Array) -> tuple[list[float], list[float]]:
     """Medians within bins of about equal size. Equal values share a bin."""
     count = min(TREND_BINS, len(values) // FEWEST_IN_BIN)
-    bins = np.searchsorted(np.sort(values), values) * count // len(values)
+    ranks = sum(np.searchsorted(np.sort(values), values, side) for side in ("left", "right")) / 2
+    bins = np.floor(ranks * count / len(values))
     members = [bins == each for each in sorted(set(bins.tolist()))]
     return [median(values[each]) for each in members], [median(errors[each]) for each in members]
