@@ -38,6 +38,7 @@ $(BIN)/python:
 .venv/installed: pyproject.toml | $(BIN)/python
 	@echo "Installing into .venv; this takes a minute or two, once."
 	@$(BIN)/python -m pip install --quiet --editable .
+	@$(BIN)/python -m compileall -q nncore sweeps
 	@$(BIN)/python -m sweeps.tracking.template
 	@touch $@
 

@@ -11,6 +11,8 @@ from nncore.arrays import Array
 LEAK = 0.01
 SELU_SCALE, SELU_ALPHA = 1.0507009873554805, 1.6732632423543772
 GELU_STEEPNESS = 1.702
+# As arrays, since converting a Python number costs more than a small layer's whole pass.
+ZERO, HALF, ONE = (np.array(each, np.float32) for each in (0, 0.5, 1))
 
 
 @lru_cache(maxsize=8)
@@ -23,29 +25,29 @@ def logistic(z: Array, out: Array, steepness: float = 1.0) -> None:
     """1/(1 + exp(−steepness·z)), by way of tanh, which is quicker and cannot overflow."""
     np.multiply(z, 0.5 * steepness, out=out)
     np.tanh(out, out=out)
-    out *= 0.5
-    out += 0.5
+    out *= HALF
+    out += HALF
 
 
 def sigmoid(z: Array, slope: Array) -> None:
     logistic(z, out=z)
-    np.subtract(1, z, out=slope)
+    np.subtract(ONE, z, out=slope)
     slope *= z
 
 
 def tanh(z: Array, slope: Array) -> None:
     np.tanh(z, out=z)
     np.square(z, out=slope)
-    np.subtract(1, slope, out=slope)
+    np.subtract(ONE, slope, out=slope)
 
 
 def relu(z: Array, slope: Array) -> None:
-    np.copyto(slope, z > 0)
+    np.copyto(slope, z > ZERO)
     z *= slope
 
 
 def leaky_relu(z: Array, slope: Array) -> None:
-    np.copyto(slope, z > 0)
+    np.copyto(slope, z > ZERO)
     slope *= 1 - LEAK
     slope += LEAK
     z *= slope
@@ -55,7 +57,7 @@ def gelu(z: Array, slope: Array) -> None:
     """z·σ(1.702z), the sigmoid form of GELU (Hendrycks and Gimpel 2016)."""
     logistic(z, out=slope, steepness=GELU_STEEPNESS)
     z *= slope
-    rest = 1 - slope
+    rest = ONE - slope
     rest *= z
     rest *= GELU_STEEPNESS
     slope += rest
@@ -64,7 +66,7 @@ def gelu(z: Array, slope: Array) -> None:
 def selu(z: Array, slope: Array) -> None:
     """scale·z above zero, and scale·α·(exp(z) − 1) below."""
     below = np.minimum(z, _zeros(z.shape, z.dtype))
-    np.copyto(slope, z > 0)
+    np.copyto(slope, z > ZERO)
     z -= below
     np.exp(below, out=below)
     below *= SELU_ALPHA

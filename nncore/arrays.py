@@ -5,12 +5,30 @@ that elementwise passes run over long contiguous stretches.
 """
 
 from dataclasses import dataclass
+from math import prod
 from typing import Any, Literal
 
+import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
 Output = Literal["sigmoid", "softmax", "identity"]
+
+CACHE_LINE = 64  # bytes
+
+
+def buffer(shape: tuple[int, ...], dtype: np.dtype, fill: float = 0) -> Array:
+    """An array that starts on a cache line. NumPy's own do not, so half their vector loads straddle two."""
+    size = prod(shape) * dtype.itemsize
+    raw = np.empty(size + CACHE_LINE, np.uint8)
+    start = -raw.ctypes.data % CACHE_LINE
+    array = raw[start : start + size].view(dtype).reshape(shape)
+    array.fill(fill)
+    return array
+
+
+def buffer_like(array: Array) -> Array:
+    return buffer(array.shape, array.dtype)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Shuffled mini-batches for a stack of networks, each with training rows of its own."""
 
 from collections.abc import Iterator, Sequence
+from itertools import accumulate
 from math import ceil
 from typing import NamedTuple
 
@@ -45,22 +46,22 @@ class Batches:
         self.recipe, self.layout, self.rngs = architecture.recipe, architecture.layout, rngs
         self.counts = [len(examples.y) for examples in stack]
         self.steps, self.slots = batching(self.counts[0], self.recipe.batch_size)
-        self.starts = np.cumsum([0, *self.counts])
-        spare = self.starts[-1]
+        *starts, spare = accumulate(self.counts, initial=0)
         self.x = np.zeros((spare + 1, self.layout.columns + 1), stack[0].x.dtype)
         self.x[:, -1] = 1
         self.y, self.shares = np.zeros((2, spare + 1), self.x.dtype)
-        for examples, start, count in zip(stack, self.starts, self.counts, strict=False):
+        self.order = np.full((len(stack), self.slots * self.steps), spare)
+        for examples, order, start, count in zip(stack, self.order, starts, self.counts, strict=True):
             rows = slice(start, start + count)
+            order[:count] = np.arange(start, start + count)
             weights = np.ones(count) if examples.weights is None else examples.weights
             self.x[rows, :-1], self.y[rows] = examples.x, examples.y
             self.shares[rows] = weights * (self.steps / (weights.sum() or 1))
-        self.order = np.full((len(stack), self.slots * self.steps), spare)
 
     def epoch(self) -> Iterator[tuple[Array, Array, Array]]:
         """Inputs, targets and shares, as `Network` takes them."""
-        for order, rng, start, count in zip(self.order, self.rngs, self.starts, self.counts, strict=False):
-            order[:count] = start + rng.permutation(count)
+        for order, rng, count in zip(self.order, self.rngs, self.counts, strict=True):
+            rng.shuffle(order[:count])
         dealt = self.order.reshape(-1, self.slots, self.steps).transpose(2, 0, 1)
         at_once = max(1, CHUNK_VALUES // (self.slots * self.x.shape[1]))
         for first in range(0, self.steps, at_once):

@@ -1,56 +1,67 @@
 """What training costs, from its arithmetic alone, so that the estimate is the same on every machine.
 
-The unit is a second on one core of the reference machine in docs/benchmarks.md.
+The unit is a second on one core of the machine in docs/benchmarks.md, to which the constants were fitted.
 """
 
 from nncore.architecture import Architecture
 from nncore.batches import batching
+from nncore.initializers import KNOT_ROWS
+from nncore.optimizers import Soap, turned_sides
 
-MULTIPLY_ADD = 2.6e-11
-VALUE_PASS = 2.0e-10  # one elementwise operation on one value
-LAYER_CALLS = 1.5e-5  # the interpreter's share of one layer's step, which a stack pays once
+NANOSECOND = 1e-9
+MULTIPLY_ADD = 0.031
+LAYER_CALLS = 20_000  # the interpreter's share of one layer's step, which a stack pays once
 CACHED_VALUES = 400_000  # a stack larger than this gains nothing
-
-
-def step_seconds(architecture: Architecture, rows: int, stack: int = 1) -> float:
-    recipe, layout = architecture.recipe, architecture.layout
-    matrices = architecture.dense.values()
-    products = 3.0 * rows * architecture.size
-    passes = 16.0 * architecture.size + rows * (8 * sum(recipe.hidden) + 6 * architecture.inputs)
-    passes += rows * (25 * layout.outputs + 40 * layout.numbers * bool(recipe.noise))
-    if architecture.embeds_numbers:
-        passes += (
-            rows
-            * layout.numbers
-            * architecture.shapes["lines"][1]
-            * (25 if recipe.embedding == "periodic" else 6)
-        )
-    if layout.image and (recipe.shift or recipe.zoom or recipe.rotation or recipe.mirror):
-        passes += 150 * rows * layout.numbers
-    if recipe.optimizer == "soap":
-        products += sum(3 * outputs * inputs**2 + 3 * inputs**3 for outputs, inputs in matrices)
-    calls = LAYER_CALLS * (1 + len(architecture.shapes)) / stack
-    return MULTIPLY_ADD * products + VALUE_PASS * passes + calls
 
 
 def training_seconds(architecture: Architecture, rows: int, stack: int = 1) -> float:
     """For one network that trains on `rows` rows in a stack of `stack`."""
-    steps, slots = batching(rows, architecture.recipe.batch_size)
-    return architecture.recipe.epochs * steps * step_seconds(architecture, slots, stack)
+    recipe, layout = architecture.recipe, architecture.layout
+    steps, slots = batching(rows, recipe.batch_size)
+    steps *= recipe.epochs
+    step = slots * (_row(architecture) + _augmenting(architecture)) + 2.4 * architecture.size
+    step += LAYER_CALLS * (2 + len(architecture.shapes)) / stack
+    once = 0.0
+    if recipe.optimizer == "soap":
+        for name, shape in architecture.dense.items():
+            for size in turned_sides(name, shape).values():
+                step += 2 * MULTIPLY_ADD * size * shape[0] * shape[1]
+                once += 120 * size**2 * (6 + steps / Soap.TURN_EVERY)
+    if recipe.embedding == "piecewise":
+        once += layout.numbers * (300_000 + min(rows, KNOT_ROWS) * (40 + 8 * layout.outputs))
+    return NANOSECOND * (once + steps * step)
 
 
 def prediction_seconds(architecture: Architecture, rows: int) -> float:
-    return 0.3 * rows * step_seconds(architecture, 2048) / 2048
+    return NANOSECOND * rows * _row(architecture) * 0.4
 
 
 def working_values(architecture: Architecture, rows: int) -> int:
     """How many values one network's step touches."""
-    recipe = architecture.recipe
-    units = 3 * sum(recipe.hidden) + 3 * architecture.inputs
-    if architecture.embeds_numbers:
-        units += 2 * architecture.layout.numbers * architecture.shapes["lines"][1]
-    return 6 * architecture.size + units * batching(rows, recipe.batch_size)[1]
+    units = 3 * sum(architecture.recipe.hidden) + 3 * architecture.inputs + 2 * _basis(architecture)
+    return 6 * architecture.size + units * batching(rows, architecture.recipe.batch_size)[1]
 
 
 def best_stack(architecture: Architecture, rows: int) -> int:
     return max(1, CACHED_VALUES // working_values(architecture, rows))
+
+
+def _row(architecture: Architecture) -> float:
+    """Nanoseconds for one row's passes forward and back."""
+    recipe = architecture.recipe
+    products = 3 * MULTIPLY_ADD * sum(outputs * inputs for outputs, inputs in architecture.dense.values())
+    units = sum(recipe.hidden) * (0.9 if "relu" in recipe.activation else 3.3)
+    basis = _basis(architecture) * (6.2 if recipe.embedding == "periodic" else 1.0)
+    lookups = 100 * len(architecture.layout.vocabularies)
+    return 90 + products + units + basis + lookups + 2.8 * architecture.inputs + 7 * architecture.layout.outputs
+
+
+def _augmenting(architecture: Architecture) -> float:
+    recipe, layout = architecture.recipe, architecture.layout
+    moves = layout.image is not None and any((recipe.shift, recipe.zoom, recipe.rotation, recipe.mirror))
+    return layout.numbers * (16 * bool(recipe.noise) + 30 * moves)
+
+
+def _basis(architecture: Architecture) -> int:
+    numbers, units, _ = architecture.shapes.get("lines", (0, 0, 0))
+    return numbers * units

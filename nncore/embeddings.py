@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nncore.arrays import Array, Layout
+from nncore.arrays import Array, Layout, buffer, buffer_like
 from nncore.layers import Parameter
 
 CATEGORY_SIZE = 8
@@ -18,9 +18,9 @@ class NumberEmbedding:
     def __init__(self, lines: Parameter, mix: Parameter, rows: int, *, periodic: bool) -> None:
         self.lines, self.mix, self.periodic = lines, mix, periodic
         stack, numbers, units, _ = lines.value.shape
-        self.x = np.ones((stack, numbers, 2, rows), lines.value.dtype)
-        self.phase = np.empty((stack, numbers, units, rows), lines.value.dtype)
-        self.basis = np.empty_like(self.phase) if periodic else self.phase
+        self.x = buffer((stack, numbers, 2, rows), lines.value.dtype, fill=1)
+        self.phase = buffer((stack, numbers, units, rows), lines.value.dtype)
+        self.basis = buffer_like(self.phase) if periodic else self.phase
 
     def forward(self, numbers: Array, out: Array) -> None:
         self.x[:, :, 0] = numbers

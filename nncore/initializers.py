@@ -39,7 +39,7 @@ def initial_weights(architecture: Architecture, x: Array, y: Array, rng: np.rand
             _scatter_waves(parts["lines"], recipe.frequency, rng)
         else:
             rows = rng.permutation(len(x))[:KNOT_ROWS]
-            targets = as_targets(y[rows], architecture.layout, x.dtype).T
+            targets = as_targets(y[rows], architecture.layout, x.dtype).T.copy()
             _place_ramps(parts["lines"], x[rows], targets, recipe.targeted_bins)
     return np.asarray(weights[0])
 

@@ -9,7 +9,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from nncore.arrays import Array
+from nncore.arrays import Array, buffer, buffer_like
 
 
 class Parameter(NamedTuple):
@@ -28,12 +28,12 @@ class Layer(Protocol):
 class Dense:
     """out = W·x, with W (stack, outputs, inputs + 1). Only `learned_inputs` inputs get a derivative."""
 
-    def __init__(self, weights: Parameter, rows: int, learned_inputs: int) -> None:
+    def __init__(self, weights: Parameter, rows: int, learned_inputs: int, *, is_last: bool = False) -> None:
         self.weights, self.gradient = weights
         stack, outputs, _ = self.weights.shape
-        self.out = np.ones((stack, outputs + 1, rows), self.weights.dtype)
-        self.units = self.out[:, :-1]
-        self.d_x = np.empty((stack, learned_inputs, rows), self.weights.dtype)
+        self.out = buffer((stack, outputs + (not is_last), rows), self.weights.dtype, fill=1)
+        self.units = self.out[:, :outputs]
+        self.d_x = buffer((stack, learned_inputs, rows), self.weights.dtype)
         self.transposed = self.weights[..., :learned_inputs].mT
         # `matmul` does not hand an outer product to BLAS, and its own loop is slow.
         self.product = np.multiply if outputs == 1 else np.matmul
@@ -51,16 +51,16 @@ class Dense:
 
 
 class Nonlinearity:
-    """Applies an activation in place."""
+    """Applies an activation in place, to the buffer `x` of the layer before."""
 
-    def __init__(self, apply: Callable[[Array, Array], None], like: Array) -> None:
+    def __init__(self, apply: Callable[[Array, Array], None], x: Array) -> None:
         self.apply = apply
-        self.slope = np.empty_like(like)
-        self.unit_slope = self.slope[:, :-1]
+        self.slope = buffer_like(x)
+        self.unit_slope, self.ones = self.slope[:, :-1], x[:, -1]
 
     def forward(self, x: Array) -> Array:
         self.apply(x, self.slope)
-        x[:, -1] = 1
+        self.ones.fill(1)
         return x
 
     def backward(self, d_out: Array) -> Array:
@@ -106,7 +106,7 @@ class Scale:
     def __init__(self, factors: Parameter, rows: int) -> None:
         self.factors, self.gradient = factors
         stack, inputs, _ = self.factors.shape
-        self.out = np.ones((stack, inputs + 1, rows), self.factors.dtype)
+        self.out = buffer((stack, inputs + 1, rows), self.factors.dtype, fill=1)
 
     def forward(self, x: Array) -> Array:
         self.x = x[:, :-1]

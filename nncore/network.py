@@ -4,7 +4,7 @@ import numpy as np
 
 from nncore.activations import ACTIVATIONS
 from nncore.architecture import Architecture
-from nncore.arrays import Array
+from nncore.arrays import Array, buffer
 from nncore.embeddings import CategoryEmbedding, Embeddings, NumberEmbedding
 from nncore.layers import Dense, Dropout, Layer, Nonlinearity, Parameter, Scale
 from nncore.losses import LOSSES
@@ -22,7 +22,7 @@ class Network:
         self, architecture: Architecture, weights: Array, rows: int, rng: np.random.Generator | None = None
     ) -> None:
         recipe = architecture.recipe
-        self.weights, self.gradient = weights, np.zeros(weights.shape, weights.dtype)
+        self.weights, self.gradient = weights, buffer(weights.shape, weights.dtype)
         self.loss = LOSSES[architecture.layout.output]
         values, gradients = architecture.views(weights), architecture.views(self.gradient)
         parameters = {name: Parameter(values[name], gradients[name]) for name in values}
@@ -41,21 +41,21 @@ class Network:
             if rng and recipe.dropout:
                 self.layers.append(Dropout(recipe.dropout, dense.out, rng))
             learned_inputs = width
-        self.head = Dense(parameters[last], rows, learned_inputs)
+        self.head = Dense(parameters[last], rows, learned_inputs, is_last=True)
         self.layers.append(self.head)
         self.dropouts = [layer for layer in self.layers if isinstance(layer, Dropout)]
-        self.d_out = np.empty(self.head.units.shape, weights.dtype)
+        self.d_out = buffer(self.head.out.shape, weights.dtype)
 
     def forward(self, x: Array) -> Array:
         """(stack, columns + 1, rows), the last column all ones, to raw outputs (stack, outputs, rows)."""
         for layer in self.layers:
             x = layer.forward(x)
-        return self.head.units
+        return self.head.out
 
     def backward(self, targets: Array, shares: Array) -> None:
         """Fills `gradient` for the last forward pass. A row's loss counts by its share, (stack, 1, rows)."""
         d_out = self.d_out
-        self.loss.predict(self.head.units, d_out)
+        self.loss.predict(self.head.out, d_out)
         d_out -= targets
         d_out *= shares
         for layer in reversed(self.layers):
@@ -71,21 +71,21 @@ def _embeddings(
         numbers = NumberEmbedding(parameters["lines"], parameters["mix"], rows, periodic=periodic)
     if layout.vocabularies:
         categories = CategoryEmbedding(parameters["levels"], layout.vocabularies)
-    out = np.ones((len(weights), architecture.inputs + 1, rows), weights.dtype)
+    out = buffer((len(weights), architecture.inputs + 1, rows), weights.dtype, fill=1)
     return Embeddings(layout, numbers, categories, out)
 
 
 def with_ones(x: Array) -> Array:
     """Appends the column of ones that carries the biases."""
-    return np.concatenate([x, np.ones((*x.shape[:-1], 1), x.dtype)], axis=-1)
+    return np.concatenate([x, buffer((*x.shape[:-1], 1), x.dtype, fill=1)], axis=-1)
 
 
 def raw_outputs(architecture: Architecture, weights: Array, x: Array) -> Array:
     """Every network's logits or values for the same rows: x (rows, columns) to (stack, rows, outputs)."""
     rows = max(1, min(len(x), PREDICTION_ROWS))
     network = Network(architecture, weights, rows)
-    batch = with_ones(np.zeros((1, rows, x.shape[1]), weights.dtype))
-    out = np.empty((len(weights), len(x), architecture.layout.outputs), weights.dtype)
+    batch = with_ones(buffer((1, rows, x.shape[1]), weights.dtype))
+    out = buffer((len(weights), len(x), architecture.layout.outputs), weights.dtype)
     for start in range(0, len(x), rows):
         part = x[start : start + rows]
         batch[0, : len(part), :-1] = part

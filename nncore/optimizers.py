@@ -3,9 +3,10 @@
 import numpy as np
 
 from nncore.architecture import Architecture
-from nncore.arrays import Array
+from nncore.arrays import Array, buffer_like
 
 EPSILON = 1e-8
+MOST_TURNED_INPUTS, MOST_TURNED_UNITS = 400, 160  # beyond these, SOAP costs more than it gains
 
 
 def flush_denormals(values: Array) -> None:
@@ -30,7 +31,7 @@ class Momentum(GradientDescent):
 
     def __init__(self, architecture: Architecture, gradient: Array) -> None:
         super().__init__(architecture, gradient)
-        self.velocity = np.zeros_like(gradient)
+        self.velocity = buffer_like(gradient)
         self.moments = [self.velocity]
 
     def step(self, rate: float) -> None:
@@ -47,20 +48,24 @@ class Adam(GradientDescent):
 
     def __init__(self, architecture: Architecture, gradient: Array) -> None:
         super().__init__(architecture, gradient)
-        self.mean, self.square = np.zeros_like(gradient), np.zeros_like(gradient)
+        self.mean, self.square = buffer_like(gradient), buffer_like(gradient)
         self.moments = [self.mean, self.square]
         self.steps = 0
+        scalars = self.recipe.beta1, self.recipe.beta2, EPSILON / (1 - self.recipe.beta2) ** 0.5
+        self.beta1, self.beta2, self.epsilon = (np.array(each, gradient.dtype) for each in scalars)
 
     def step(self, rate: float) -> None:
-        beta1, beta2, g = self.recipe.beta1, self.recipe.beta2, self.gradient
+        g, mean, square = self.gradient, self.mean, self.square
         self.steps += 1
-        self.mean *= beta1
-        self.mean += g
-        self.square *= beta2
-        self.square += np.square(g, out=g)
-        np.sqrt(self.square, out=g)
-        g += EPSILON / (1 - beta2) ** 0.5
-        np.divide(self.mean, g, out=g)
+        mean *= self.beta1
+        mean += g
+        g *= g
+        square *= self.beta2
+        square += g
+        np.sqrt(square, out=g)
+        g += self.epsilon
+        np.divide(mean, g, out=g)
+        beta1, beta2 = self.recipe.beta1, self.recipe.beta2
         g *= rate * (1 - beta1) / (1 - beta1**self.steps) * ((1 - beta2**self.steps) / (1 - beta2)) ** 0.5
 
 
@@ -71,12 +76,11 @@ class Soap(Adam):
     """
 
     OBSERVE_EVERY, TURN_EVERY = 4, 64  # steps
-    LONGEST_SIDE = 400  # finding the axes of a longer one would cost more than it gains
 
     def __init__(self, architecture: Architecture, gradient: Array) -> None:
         super().__init__(architecture, gradient)
         views = [architecture.views(flat) for flat in (gradient, self.mean, self.square)]
-        self.matrices = [_Turned(*(view[name] for view in views)) for name in architecture.dense]
+        self.matrices = [_Turned(name, *(view[name] for view in views)) for name in architecture.dense]
         self.next_turn = 2
 
     def step(self, rate: float) -> None:
@@ -94,20 +98,25 @@ class Soap(Adam):
             matrix.rotate(back=True)
 
 
+def turned_sides(name: str, shape: tuple[int, ...]) -> dict[int, int]:
+    """The sides of a dense layer's matrix that get axes, with their sizes."""
+    most = MOST_TURNED_UNITS, MOST_TURNED_INPUTS if name == "dense0" else MOST_TURNED_UNITS
+    return {side: size for side, size in enumerate(shape) if 1 < size <= most[side]}
+
+
 class _Turned:
     """One matrix's gradient and moments, with a set of axes for its inputs and one for its outputs."""
 
     MEMORY = 0.95
 
-    def __init__(self, gradient: Array, mean: Array, square: Array) -> None:
+    def __init__(self, name: str, gradient: Array, mean: Array, square: Array) -> None:
         self.gradient, self.mean, self.square = gradient, mean, square
-        self.scratch = np.empty_like(gradient)
-        stack, *sizes = gradient.shape
-        sides = {side: size for side, size in enumerate(sizes) if 1 < size <= Soap.LONGEST_SIDE}
+        self.scratch = buffer_like(gradient)
+        stack, sides = len(gradient), turned_sides(name, gradient.shape[1:])
         self.axes = {
             side: np.tile(np.eye(size, dtype=gradient.dtype), (stack, 1, 1)) for side, size in sides.items()
         }
-        self.covariances = {side: np.zeros_like(axes) for side, axes in self.axes.items()}
+        self.covariances = {side: buffer_like(axes) for side, axes in self.axes.items()}
 
     def observe(self) -> None:
         for side, covariance in self.covariances.items():

@@ -9,15 +9,15 @@ Embeddings and feature scales only ever decay, each at a strength of its own.
 import numpy as np
 
 from nncore.architecture import Architecture
-from nncore.arrays import Array
+from nncore.arrays import Array, buffer_like
 
 
 class Penalty:
     def __init__(self, architecture: Architecture, weights: Array, rows: list[int]) -> None:
         recipe = architecture.recipe
         self.kind = recipe.penalty if recipe.lambda_ else None
-        self.weights, self.scratch = weights, np.empty_like(weights)
-        self.strength = np.zeros_like(weights)  # per parameter, and zero on all but dense weights
+        self.weights, self.scratch = weights, buffer_like(weights)
+        self.strength = buffer_like(weights)  # per parameter, and zero on all but dense weights
         views = architecture.views(self.strength)
         for name in architecture.dense:
             views[name][..., :-1] = 1

@@ -31,7 +31,7 @@ class EarlyStopping:
 
     def all_stopped(self, weights: Array) -> bool:
         patience = self.architecture.recipe.patience
-        for member in np.flatnonzero(self.waited < patience):
+        for member in np.flatnonzero(self.waited < patience).tolist():
             loss = self._loss(weights[member], self.held_back[member])
             self.waited[member] += 1
             if loss < self.best_loss[member]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nncore.architecture import Architecture
-from nncore.arrays import Array, Layout
+from nncore.arrays import Array, Layout, buffer
 from nncore.batches import Batches, Examples, batching
 from nncore.initializers import initial_weights
 from nncore.losses import LOSSES
@@ -61,7 +61,8 @@ def train(recipe: Recipe, folds: Sequence[Examples], *, keys: Sequence[int] | No
     trained: dict[int, Trained] = {}
     for (layout, _), places in stacks.items():
         architecture = Architecture(recipe, layout)
-        weights = np.stack([initial_weights(architecture, folds[p].x, folds[p].y, rngs[p]) for p in places])
+        weights = buffer((len(places), architecture.size), folds[0].x.dtype)
+        weights[:] = [initial_weights(architecture, folds[p].x, folds[p].y, rngs[p]) for p in places]
         batches = Batches(architecture, [folds[p] for p in places], [rngs[p] for p in places])
         stopping = EarlyStopping(architecture, [held_back[p] for p in places], weights) if held_back else None
         with np.errstate(all="ignore"):  # overflow is looked for, once a step
@@ -91,8 +92,7 @@ def _descend(
         for x, targets, shares in batches.epoch():
             for dropout in network.dropouts:
                 dropout.redraw()
-            network.forward(x)
-            _check_finite(network.head.out)
+            _check_finite(network.forward(x))
             network.backward(targets, shares)
             rate = recipe.learning_rate * schedule((step + 0.5) / total)
             penalty.add_gradient(network.gradient)

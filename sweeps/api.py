@@ -55,10 +55,7 @@ class Study:
         from sweeps.model.assembly import assemble
         from sweeps.search.snapshot import load_snapshot
 
-        try:
-            return assemble(self.record, load_snapshot(self._folder.data), self._folder).model
-        except FileNotFoundError:  # a running study has just dropped an outranked trial
-            return self.model
+        return assemble(self.record, load_snapshot(self._folder.data), self._folder).model
 
     def summary(self) -> dict[str, Any]:
         """What `sweeps show --json` prints."""

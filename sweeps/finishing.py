@@ -1,6 +1,7 @@
 """The end of a run: the model, its test error and its report."""
 
 from sweeps.data.arrays import Dataset
+from sweeps.evaluate.importance import importance
 from sweeps.evaluate.metrics import METRICS
 from sweeps.evaluate.record import Record, Result
 from sweeps.folder import StudyFolder, replacing
@@ -31,8 +32,6 @@ def finish(ledger: Ledger, data: Dataset, folder: StudyFolder) -> None:
 
 def _judged(assembly: Assembly, record: Record, data: Dataset) -> Result:
     """Test rows are scored here and nowhere else."""
-    from sweeps.search.sampling import importance
-
     test_error = None
     if len(data.test):
         outputs = assembly.model.outputs(data.features.take(data.test))

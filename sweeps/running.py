@@ -87,7 +87,7 @@ def run_study(request: Request, progress: Progress) -> tuple[StudyFolder, Record
                 tracker.update(record)
 
         record = stored.changed(setup=setup) if stored else Record(setup=setup)
-        ledger = stack.enter_context(closing(Ledger(storage, record, on_change)))
+        ledger = stack.enter_context(closing(Ledger(storage, record, is_new=not stored, on_change=on_change)))
         if stored and stored.setup != setup:
             ledger.open().set("setup", setup)
         if stored and tracker:

@@ -23,22 +23,9 @@ def report(name: str, out: Path | None, storage: str | None) -> None:
     from sweeps.report.html.page import report_page
     from sweeps.search.snapshot import load_snapshot
 
-    while True:
-        folder, record = common.open_study(name, storage)
-        data, kept = load_snapshot(folder.data), folder.kept_trials()
-        try:
-            has_model = record.best is not None and record.best.number in kept
-            assembly = assemble(record, data, folder) if has_model else None
-            break
-        except FileNotFoundError:
-            if kept == folder.kept_trials():  # otherwise a running study has just dropped an outranked trial
-                raise
-    shares = None
-    if not record.current_result:
-        from sweeps.search.sampling import importance
-
-        shares = importance(record)
-    page = report_page(record, data, assembly, shares)
+    folder, record = common.open_study(name, storage)
+    data = load_snapshot(folder.data)
+    page = report_page(record, data, assemble(record, data, folder) if record.best else None)
     out = out or folder.report.relative_to(folder.root)
     with replacing(out) as file:
         file.write(page.encode(errors="replace"))

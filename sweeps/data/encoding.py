@@ -88,7 +88,7 @@ def fit_encoder(data: Dataset, rows: Rows, scaling: str, image: tuple[int, ...] 
     slots = np.zeros((len(places), max(map(len, places), default=1)), np.int32)
     for column, known in zip(slots, places, strict=True):
         column[: len(known)] = known
-    target = (0.0, 1.0) if data.n_classes else _center_and_spread(data.y[rows], "standard")
+    target = (0.0, 1.0) if data.n_classes else _weighted_center_and_spread(*data.truth(rows))
     return Encoder(center, spread, np.flatnonzero(np.isnan(sample).any(axis=0)), slots, np.array(target))
 
 
@@ -105,6 +105,12 @@ def _center_and_spread(column: Array, scaling: str) -> tuple[float, float]:
     else:
         center, spread = known.mean(), known.std()
     return center * unit, 1.0 if scaling == "none" else spread * unit if spread > 1e-14 else unit
+
+
+def _weighted_center_and_spread(y: Array, weights: Array) -> tuple[float, float]:
+    shares = weights / (weights.sum() or 1)
+    center = float(shares @ y)
+    return center, float(np.sqrt(shares @ np.square(y - center))) or 1.0
 
 
 def _places(codes: Array) -> Array:

@@ -31,7 +31,17 @@ class Assembly(NamedTuple):
 
 
 def assemble(record: Record, data: Dataset, folder: StudyFolder) -> Assembly:
-    setup, metric, kept = record.setup, METRICS[record.setup.metric], folder.kept_trials()
+    kept = folder.kept_trials()
+    try:
+        return _assemble(record, data, folder, kept)
+    except FileNotFoundError:
+        if kept <= folder.kept_trials():
+            raise
+        return assemble(record, data, folder)  # a running study has just dropped an outranked trial
+
+
+def _assemble(record: Record, data: Dataset, folder: StudyFolder, kept: set[int]) -> Assembly:
+    setup, metric = record.setup, METRICS[record.setup.metric]
     trials = [trial for trial in candidates(record.ranking) if trial.number in kept]
     if not trials:
         raise SweepsError(f"Study {setup.name!r} has no complete trial to make a model of. Run more trials.")
@@ -51,7 +61,7 @@ def assemble(record: Record, data: Dataset, folder: StudyFolder) -> Assembly:
             factors = choose_factors(oof, metric, most)
         else:
             factors = choose_factors(oof._replace(departures=departures[:1]), metric, most)
-        outputs = cross_fitted(oof, _blocks(data)[rows], metric, most).clip(*bounds)
+        outputs = np.clip(cross_fitted(oof, _blocks(data)[rows], metric, most), *bounds)
     expected = float(metric(outputs, oof.y, oof.weights))
     margin = error_interval(outputs, oof.y, oof.weights, units, metric)
     chosen = [(trial, float(factor)) for trial, factor in zip(trials, factors, strict=False) if factor]
@@ -96,7 +106,7 @@ def _ensemble(
             Member(trial=trial.number, factor=factor, params=trial.params) for trial, factor in chosen
         ),
         fold_shares=tuple(sizes / sizes.sum()),
-        constant=tuple(constant),
+        constant=constant.tolist(),
         bounds=bounds,
     )
     encoders = {

@@ -53,7 +53,7 @@ class Ensemble:
         with threadpool_limits(1), ThreadPoolExecutor(os.cpu_count()) as threads:
             parts = threads.map(lambda task: self._departure(*task), tasks)
             z = np.concatenate([sum((next(parts) for _ in self.encoders), constant) for _ in blocks])
-        return np.asarray(z.clip(*self.description.bounds))
+        return np.asarray(np.clip(z, *self.description.bounds))
 
     def _departure(self, features: Features, scaling: str, fold: int) -> Array:
         """What the networks behind one encoder add to the constant."""

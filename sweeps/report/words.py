@@ -21,7 +21,10 @@ def setting(value: Any) -> str:
         return str(value).lower()
     if isinstance(value, list | tuple):
         return "-".join(map(str, value)) or "none"
-    return f"{float(f'{value:.2g}'):g}".replace("e-0", "e-") if isinstance(value, float) else str(value)
+    if not isinstance(value, float):
+        return str(value)
+    is_chosen = float(f"{value:g}") == value  # a sampled value is rounded, but not one such as 0.999
+    return f"{value if is_chosen else float(f'{value:.2g}'):g}".replace("e-0", "e-")
 
 
 def counted(count: int, noun: str) -> str:

@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Callable
 from concurrent.futures import CancelledError, Future
-
 from typing import Any, TypeVar
 
 from threadpoolctl import threadpool_limits

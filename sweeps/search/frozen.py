@@ -28,7 +28,7 @@ def widened(searched: dict[str, BaseDistribution], trial: Trial) -> dict[str, Ba
     return searched | {"epochs": IntDistribution(low, high, log=epochs.log)}
 
 
-def frozen(trial: Trial, searched: dict[str, BaseDistribution], **user_attrs: Any) -> FrozenTrial:
+def frozen(trial: Trial, searched: dict[str, BaseDistribution]) -> FrozenTrial:
     """A diverged trial is pruned before its first fold: TPE ranks that last, but would ignore a failure."""
     complete = trial.state == "complete"
     return FrozenTrial(
@@ -39,7 +39,7 @@ def frozen(trial: Trial, searched: dict[str, BaseDistribution], **user_attrs: An
         intermediate_values={} if complete else dict(enumerate(trial.dev_scores)),
         params={key: _allowed(trial.params[key], each) for key, each in searched.items()},
         distributions=searched,
-        user_attrs=user_attrs,
+        user_attrs={},
         system_attrs={},
         datetime_start=datetime.fromtimestamp(trial.started),
         datetime_complete=datetime.fromtimestamp(trial.finished),

@@ -14,10 +14,13 @@ if TYPE_CHECKING:
 
 
 class Ledger:
-    def __init__(self, storage: Storage, record: Record, on_change: Callable[[Record], None]) -> None:
+    def __init__(
+        self, storage: Storage, record: Record, *, is_new: bool, on_change: Callable[[Record], None]
+    ) -> None:
         self._storage, self._folder, self._on_change = storage, storage.folder, on_change
         self.setup, self.reference, self.result = record.setup, record.reference, record.result
         self.trials, self.ranking = list(record.trials), list(record.ranking)
+        self._is_new = is_new
         self._writer: Writer | None = None
         self._kept = self._folder.kept_trials()
         self._drop_all_but(candidates(self.ranking))
@@ -31,8 +34,11 @@ class Ledger:
     def open(self) -> "Writer":
         """Creates the study if it is new. Optuna loads only now, while the first trials already train."""
         if self._writer is None:
+            from sweeps.search.creation import create_study
             from sweeps.search.writer import Writer
 
+            if self._is_new:
+                create_study(self._storage, self.setup)
             self._writer = Writer(self._storage, self.setup)
         return self._writer
 

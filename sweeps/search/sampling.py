@@ -4,11 +4,10 @@ from collections.abc import Sequence
 
 import optuna
 from numpy.random import SeedSequence
-from optuna.importance import PedAnovaImportanceEvaluator, get_param_importances
 from optuna.samplers import RandomSampler, TPESampler
 from optuna.trial import TrialState
 
-from sweeps.evaluate.record import Record, Setup, Trial, ranked
+from sweeps.evaluate.record import Setup, Trial, ranked
 from sweeps.search.frozen import distributions, frozen, thawed
 from sweeps.search.quiet import quiet_optuna
 from sweeps.spec.space import Params
@@ -16,13 +15,12 @@ from sweeps.spec.space import Params
 STARTUP_TRIALS = 8  # TPE samples at random until it has seen this many
 # TPE sees the best of the old trials and every recent one, so a proposal's cost does not grow with the study.
 OLD_TRIALS_SEEN, RECENT_TRIALS_SEEN = 25, 150
-FEWEST_FOR_IMPORTANCE = 10
 
 
 class Sampler:
     def __init__(self, setup: Setup) -> None:
         self._setup, self._searched = setup, distributions(setup)
-        self._study, self._seen = _study([]), range(0)
+        self._study, self._seen = _empty_study(), range(0)
 
     def sample(self, number: int, visible: Sequence[Trial]) -> Params:
         search = self._setup.spec.search
@@ -42,27 +40,12 @@ class Sampler:
         start = max(0, len(visible) // RECENT_TRIALS_SEEN - 1) * RECENT_TRIALS_SEEN
         new = list(visible[self._seen.stop :])
         if start != self._seen.start:
-            self._study = _study([])
+            self._study = _empty_study()
             new = [*ranked(visible[:start])[:OLD_TRIALS_SEEN], *visible[start:]]
         self._study.add_trials(frozen(trial, self._searched) for trial in new)
         self._seen = range(start, len(visible))
 
 
-def importance(record: Record) -> dict[str, float]:
-    """How much each searched key separates the best trials from the rest, by PED-ANOVA."""
-    searched = distributions(record.setup)
-    if len(record.ranking) < FEWEST_FOR_IMPORTANCE or not searched:
-        return {}
-    # Pruned and diverged trials say most about what to avoid, so they count too, as the last in rank.
-    order = [*record.ranking, *(trial for trial in record.trials if trial.state != "complete")]
-    trials = [frozen(trial, searched) for trial in order]
-    for rank, trial in enumerate(trials):
-        trial.state, trial.value = TrialState.COMPLETE, rank
-    return get_param_importances(_study(trials), evaluator=PedAnovaImportanceEvaluator(target_quantile=0.25))
-
-
-def _study(trials: list[optuna.trial.FrozenTrial]) -> optuna.Study:
+def _empty_study() -> optuna.Study:
     with quiet_optuna():
-        study = optuna.create_study(study_name="memory")
-    study.add_trials(trials)
-    return study
+        return optuna.create_study(study_name="memory")

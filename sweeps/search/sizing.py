@@ -53,13 +53,12 @@ class Sizing:
 
     def epochs_within(self, params: Params, cost: float) -> int:
         """The most epochs that `cost` pays for; it may be none."""
-        architecture = self.architecture(params)
-        per_epoch = (
-            self.folds
-            * training_seconds(architecture, self.train_rows, self.stack(params))
-            / params["epochs"]
-        )
-        return max(0, floor(params["epochs"] + (cost - self.cost(params)) / per_epoch))
+        now = self.cost(params)
+        per_epoch = (now - self.cost(params | {"epochs": 0})) / params["epochs"]
+        epochs = floor(params["epochs"] + (cost - now) / per_epoch)
+        while epochs > 0 and self.cost(params | {"epochs": epochs}) > cost:  # stacking bends the line a little
+            epochs = floor(0.98 * epochs)
+        return max(0, epochs)
 
     def check_fits(self, space: Space, workers: int) -> None:
         """Refuses a space whose largest network passes the limit, or cannot fit in memory."""

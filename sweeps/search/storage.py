@@ -1,7 +1,7 @@
 """Reading the record from Optuna's tables.
 
-Reading is plain SQL, because building Optuna's own trial objects would take most of the time of
-`sweeps show` and of resuming a large study. Writing goes through Optuna, in writer.py.
+It is plain SQL, because building Optuna's own trial objects would take most of the time of
+`sweeps show` and of resuming a large study.
 """
 
 import json

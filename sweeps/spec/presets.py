@@ -60,7 +60,7 @@ def plain(size: Size) -> Preset:
 
 
 def tuned(size: Size) -> Preset:
-    """A modern network, and openings that were chosen by cross-validation on 22 tables to cover for each other."""
+    """A modern network. Its openings cover for each other, by cross-validation on 22 tables."""
 
     def epochs(effort: float) -> int:
         return max(2, round(effort * min(80, 16 * (12_000 / size.rows) ** 0.4)))
@@ -113,7 +113,7 @@ def tuned(size: Size) -> Preset:
         "lambda": 0.1,
         "dropout": 0.0,
     }  # for tables whose target is all but certain
-    openings = (
+    openings: tuple[Params, ...] = (
         {"width": 32, "depth": 1, "scale_decay": 1.0, "epochs": epochs(0.4)},
         {},
         bold | {"depth": 3, "noise": 0.08, "scale_decay": 1.0},

@@ -36,10 +36,11 @@ KINDS = {
 
 
 def recipe_from(params: Params) -> Recipe:
-    values = {"lambda_" if key == "lambda" else key: value for key, value in params.items()}
+    values: Params = {"lambda_" if key == "lambda" else key: value for key, value in params.items()}
     if "width" in values:
         values["hidden"] = [values.pop("width")] * values.pop("depth")
-    return Recipe(**values | {"hidden": tuple(values["hidden"])})
+    values["hidden"] = tuple(values["hidden"])
+    return Recipe(**values)
 
 
 def is_range(dimension: Any) -> bool:

@@ -10,14 +10,15 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from sweeps.data.arrays import Dataset
 from sweeps.evaluate.comparison import tied_with_best
 from sweeps.evaluate.diagnosis import COLOURS, WORDS, Diagnosis
+from sweeps.evaluate.importance import importance
 from sweeps.evaluate.metrics import METRICS
 from sweeps.evaluate.record import Record
 from sweeps.model.assembly import Assembly
 from sweeps.report.html.chart import Figure
 from sweeps.report.html.plane import plane_figures
 from sweeps.report.html.predictions import held_out, prediction_figures
-from sweeps.report.html.search import SearchFigures, as_written
-from sweeps.report.words import command, counted, number
+from sweeps.report.html.search import SearchFigures
+from sweeps.report.words import command, counted, number, setting
 
 LEADERS, MOST_ROWS = 10, 2000  # of the leaderboard: in view, and in all
 
@@ -28,7 +29,7 @@ TEMPLATES = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-TEMPLATES.filters |= {"number": number, "setting": as_written, "counted": counted}
+TEMPLATES.filters |= {"number": number, "setting": setting, "counted": counted}
 TEMPLATES.globals |= {"WORDS": WORDS, "COLOURS": COLOURS, "command": command}
 
 
@@ -38,10 +39,8 @@ class Score(NamedTuple):
     note: str
 
 
-def report_page(
-    record: Record, data: Dataset, assembly: Assembly | None, importance: dict[str, float] | None = None
-) -> str:
-    """`assembly` is None if there is no model. `importance` is for a run that has not ended."""
+def report_page(record: Record, data: Dataset, assembly: Assembly | None) -> str:
+    """`assembly` is None if there is no model."""
     setup, result, diagnosis = record.setup, record.current_result, Diagnosis(record)
     search = SearchFigures(record, diagnosis)
     unranked = sorted(
@@ -59,7 +58,7 @@ def report_page(
         judged=record.best or (record.trials[-1] if record.trials else None),
         findings=diagnosis.findings(),
         search=search,
-        importance=result.importance if result else importance or {},
+        importance=result.importance if result else importance(record),
         leaders=rows[:LEADERS],
         others=rows[LEADERS:],
         tied=tied_with_best(record),

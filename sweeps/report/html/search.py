@@ -53,7 +53,7 @@ class SearchFigures:
             chart.line(curves.epochs, curves.dev, ORANGE)
             title = f"Trial {trial.number}: {WORDS[self.verdicts[trial.number].label]}"
             recipe = ", ".join(
-                f"{key}\N{NO-BREAK SPACE}{as_written(trial.params[key])}" for key in setup.searched
+                f"{key}\N{NO-BREAK SPACE}{setting(trial.params[key])}" for key in setup.searched
             )
             figures.append(Figure(title, chart, recipe, legend))
         return figures
@@ -137,12 +137,6 @@ class SearchFigures:
         chart.points(points, radius if len(points) < 300 else 0.6 * radius)
 
 
-def as_written(value: Any) -> str:
-    """Rounds a sampled value, but not one that a person chose, such as 0.999."""
-    is_chosen = isinstance(value, float) and float(f"{value:g}") == value
-    return f"{value:g}".replace("e-0", "e-") if is_chosen else setting(value)
-
-
 def _size_among(figures: int) -> tuple[int, int]:
     return SMALL if figures > 2 else LARGE
 
@@ -158,7 +152,7 @@ def _importance(shares: dict[str, float]) -> Figure:
 
 def _dimension_axis(dimension: Any) -> Axis:
     if not is_range(dimension):
-        return category_axis("", list(map(as_written, dimension)))
+        return category_axis("", list(map(setting, dimension)))
     low, high = dimension["low"], dimension["high"]
     return (
         log_axis("", low, high)

@@ -56,7 +56,7 @@ def test_random_kills_change_nothing():
 @pytest.mark.parametrize(
     ("owner", "step", "call"),
     [
-        (writer.Writer, "_create_study", 1),
+        (optuna, "create_study", 2),
         (ledger, "save_candidate", 3),
         (writer.Writer, "add", 9),
         (np, "savez", 13),

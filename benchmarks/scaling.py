@@ -1,0 +1,68 @@
+"""What the coordinator costs, and what a second worker gives.
+
+python -m benchmarks.scaling [coordinator] [workers]
+"""
+
+import sys
+import time
+from collections import defaultdict
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from unittest.mock import patch
+
+import sweeps as api
+from benchmarks.common import sweeps
+from benchmarks.doors import table
+from sweeps.search import coordinator as loop
+
+TINY = {"width": {"low": 2, "high": 8}, "depth": 1, "epochs": 1}
+
+
+def coordinator(folder: Path) -> None:
+    """All that the coordinator does between two waits counts as holding the workers up."""
+    busy: dict[int, float] = defaultdict(float)
+    woke, stored, wait, add = [time.perf_counter()], [0], loop.wait, loop.Ledger.add
+
+    def timed_wait(*args: object) -> object:
+        busy[stored[0]] += time.perf_counter() - woke[0]
+        done = wait(*args)
+        woke[0] = time.perf_counter()
+        return done
+
+    def counted_add(*args: object) -> None:
+        add(*args)
+        stored[0] += 1
+
+    with patch.object(loop, "wait", timed_wait), patch.object(loop.Ledger, "add", counted_add):
+        api.run("builtin:moons", directory=folder, preset="plain", space=TINY, trials=2000, workers=1)
+    for first, last in ((50, 150), (1850, 2000)):
+        each = sum(busy[trial] for trial in range(first, last)) / (last - first)
+        print(f"coordinator, trials {first} to {last}: {1000 * each:.1f} ms a trial")
+    print(f"2,000 trials, resumed with nothing to do: {sweeps(folder, 'run', 'moons')[0]:.1f} s")
+    print(
+        f"2,000 trials, one more and a new model: {sweeps(folder, 'run', 'moons', '--trials', 2001)[0]:.1f} s"
+    )
+    print(f"2,000 trials, show: {sweeps(folder, 'show', 'moons')[0]:.1f} s")
+    seconds, _ = sweeps(folder, "report", "moons")
+    print(
+        f"2,000 trials, report: {seconds:.1f} s, {(folder / 'studies/moons/report.html').stat().st_size / 1e6:.1f} MB"
+    )
+
+
+def workers(folder: Path) -> None:
+    table(10_000, 12).to_csv(folder / "t.csv", index=False)
+    (folder / "t.toml").write_text(
+        '[data]\npath = "t.csv"\ntarget = "y"\n[search]\ntrials = 30\nparallel_trials = 6\n'
+    )
+    one, two = (
+        sweeps(folder, "run", "t.toml", "--name", f"w{count}", "--workers", count)[0] for count in (1, 2)
+    )
+    print(f"the same TPE study: one worker {one:.1f} s, two {two:.1f} s, {one / two:.2f}x")
+
+
+PARTS = {"coordinator": coordinator, "workers": workers}
+
+if __name__ == "__main__":
+    for part in sys.argv[1:] or PARTS:
+        with TemporaryDirectory() as scratch:
+            PARTS[part](Path(scratch))
