@@ -7,25 +7,48 @@ and batch_size, on a binary or regression table. ENV needs torch, jax, optax, sc
 """
 
 import argparse
+import subprocess
+import time
+from math import inf
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks.common import sweeps, timed
+import psutil
+
+from benchmarks.common import sweeps
+
+
+def seconds_within(command: list[object], limit: float) -> float:
+    start = time.perf_counter()
+    with subprocess.Popen(
+        list(map(str, command)), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    ) as process:
+        try:
+            code = process.wait(limit if limit < inf else None)
+        except subprocess.TimeoutExpired:
+            for each in (*psutil.Process(process.pid).children(recursive=True), process):
+                each.kill()
+            return inf
+    if code:
+        raise subprocess.CalledProcessError(code, process.args)
+    return time.perf_counter() - start
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("grids", type=Path, nargs="+")
     parser.add_argument("--peers-python", type=Path, required=True)
-    parser.add_argument("--peers", nargs="+", default=["sklearn", "torch", "jax"])
+    parser.add_argument("--peers", nargs="+", default=["jax", "sklearn", "torch"])
     parser.add_argument("--script", type=Path, default=Path(__file__).with_name("peers.py"))
     args = parser.parse_args()
     for grid in map(Path.resolve, args.grids):
         with TemporaryDirectory() as folder:
             ours, _ = sweeps(folder, "run", grid, "--workers", 2)
             command = [args.peers_python.absolute(), args.script.resolve()]
-            theirs = {peer: timed([*command, peer, grid], folder)[0] for peer in args.peers}
-        times = ", ".join(f"{peer} {seconds:.1f} s" for peer, seconds in theirs.items())
+            theirs: dict[str, float] = {}
+            for peer in args.peers:  # only the fastest counts, so a peer is stopped once it cannot be that
+                theirs[peer] = seconds_within([*command, peer, grid], min(theirs.values(), default=inf))
+        times = ", ".join(f"{peer} {f'{s:.1f} s' if s < inf else 'slower'}" for peer, s in theirs.items())
         print(f"{grid.stem}: nn-sweeps {ours:.1f} s, {times}; {min(theirs.values()) / ours:.2f}x", flush=True)
 
 

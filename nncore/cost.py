@@ -53,7 +53,9 @@ def _row(architecture: Architecture) -> float:
     units = sum(recipe.hidden) * (0.9 if "relu" in recipe.activation else 3.3)
     basis = _basis(architecture) * (6.2 if recipe.embedding == "periodic" else 1.0)
     lookups = 100 * len(architecture.layout.vocabularies)
-    return 90 + products + units + basis + lookups + 2.8 * architecture.inputs + 7 * architecture.layout.outputs
+    return (
+        90 + products + units + basis + lookups + 2.8 * architecture.inputs + 7 * architecture.layout.outputs
+    )
 
 
 def _augmenting(architecture: Architecture) -> float:

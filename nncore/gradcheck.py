@@ -39,7 +39,7 @@ def gradient_errors(recipe: Recipe, layout: Layout, seed: int = 0) -> dict[str, 
     penalty = Penalty(architecture, weights, [ROWS])
 
     def loss() -> float:
-        per_row = network.loss.per_row(network.forward(inputs), targets)
+        per_row = network.loss.per_row(network.forward(inputs.copy()), targets)
         return float((per_row * shares).sum() + penalty.value()[0])
 
     loss()
@@ -73,6 +73,7 @@ def standard_cases() -> Iterator[tuple[str, Recipe, Layout]]:
     yield "L1 penalty", replace(recipe, lambda_=0.7, penalty="l1"), layout
     yield "penalty per weight", replace(recipe, lambda_=0.7, penalty_per_weight=True), layout
     yield "dropout, fixed mask", replace(recipe, dropout=0.3), layout
+    yield "input dropout", replace(recipe, input_dropout=0.3), categories
     yield "feature scale", replace(recipe, feature_scale=True), layout
     yield "category embedding", recipe, categories
     small = replace(recipe, bins=4, waves=4, embedding_size=2)

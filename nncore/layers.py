@@ -77,26 +77,29 @@ class Dropout:
 
     OFFSETS = 8191
 
-    def __init__(self, rate: float, like: Array, rng: np.random.Generator) -> None:
-        self.shape = like.shape[1:]
-        self.size, self.dtype, self.rng = like[0].size, like.dtype, rng
+    def __init__(
+        self, rate: float, shape: tuple[int, int], dtype: np.dtype, rng: np.random.Generator
+    ) -> None:
+        self.rate, self.shape, self.dtype, self.rng = rate, shape, dtype, rng
+        self.size = shape[0] * shape[1]
         self.chances = rng.random(self.size + self.OFFSETS, np.float32)
-        self.set_rate(rate)
+        self.fade(1)
         self.redraw()
 
-    def set_rate(self, rate: float) -> None:
-        self.flips = (self.chances >= rate).astype(self.dtype) / (1 - rate)
+    def fade(self, share: float) -> None:
+        """From now on, drops at this share of the rate."""
+        self.flips = (self.chances >= share * self.rate).astype(self.dtype) / (1 - share * self.rate)
 
     def redraw(self) -> None:
         start = int(self.rng.random() * self.OFFSETS)
         self.mask = self.flips[start : start + self.size].reshape(self.shape)
 
     def forward(self, x: Array) -> Array:
-        x[:, :-1] *= self.mask[:-1]
+        x[:, :-1] *= self.mask
         return x
 
     def backward(self, d_out: Array) -> Array:
-        d_out *= self.mask[:-1]
+        d_out *= self.mask[: d_out.shape[1]]
         return d_out
 
 

@@ -34,12 +34,14 @@ class Network:
         if recipe.feature_scale:
             self.layers.append(Scale(parameters["scale"], rows))
             learned_inputs = architecture.inputs
+        if rng and recipe.input_dropout:
+            self.layers.append(Dropout(recipe.input_dropout, (architecture.inputs, rows), weights.dtype, rng))
         *hidden, last = architecture.dense
         for name, width in zip(hidden, recipe.hidden, strict=True):
             dense = Dense(parameters[name], rows, learned_inputs)
             self.layers += [dense, Nonlinearity(ACTIVATIONS[recipe.activation].apply, dense.out)]
             if rng and recipe.dropout:
-                self.layers.append(Dropout(recipe.dropout, dense.out, rng))
+                self.layers.append(Dropout(recipe.dropout, (width, rows), weights.dtype, rng))
             learned_inputs = width
         self.head = Dense(parameters[last], rows, learned_inputs, is_last=True)
         self.layers.append(self.head)

@@ -16,6 +16,7 @@ class Recipe:
     activation: str = "relu"
     init: Literal["auto", "he", "xavier", "zeros", "large"] = "auto"
     dropout: float = _within(0.0, 0, 0.95)
+    input_dropout: float = _within(0.0, 0, 0.95)
     dropout_fades: bool = False
 
     scaling: Literal["standard", "robust", "none"] = "standard"

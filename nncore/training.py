@@ -88,7 +88,7 @@ def _descend(
     for epoch in range(1, recipe.epochs + 1):
         if recipe.dropout_fades and 2 * epoch > recipe.epochs:
             for dropout in network.dropouts:
-                dropout.set_rate(recipe.dropout * 2 * (1 - epoch / recipe.epochs))
+                dropout.fade(2 * (1 - epoch / recipe.epochs))
         for x, targets, shares in batches.epoch():
             for dropout in network.dropouts:
                 dropout.redraw()

@@ -132,6 +132,6 @@ def _disk_trouble_explained() -> Iterator[None]:
     except OSError as error:
         place = f" {error.filename}" if error.filename else " the study"
         raise SweepsError(
-            f"Cannot write{place}: {error.strerror or error}. Free some disk space or make the folder writable, "
-            "then run the same command again. No finished trial is lost."
+            f"Cannot write{place}: {error.strerror or error}. "
+            "Free some disk space or make the folder writable, then run the same command again."
         ) from error

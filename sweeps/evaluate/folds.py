@@ -24,11 +24,13 @@ class Job(NamedTuple):
     recipe: Recipe
     metric: str
     image: tuple[int, ...] | None = None
+    calibrated: bool = False  # whether the search judges outputs as the final model will use them
 
 
 class FoldResult(NamedTuple):
     train_error: float
     dev_error: float
+    promise: float
     epochs: tuple[int, ...]
     train_curve: Array
     dev_curve: Array
@@ -108,6 +110,7 @@ def _score(data: Dataset, job: Job, fold: int, encoded: Encoded, network: Traine
     return FoldResult(
         train_error=float(metric(outputs(final, x[encoded.scored])[0], *data.truth(rows[encoded.scored]))),
         dev_error=float(metric(dev_outputs, *data.truth(dev))),
+        promise=float((metric.calibrated if job.calibrated else metric)(dev_outputs, *data.truth(dev))),
         epochs=network.epochs,
         train_curve=metric(history, *data.truth(probe)),
         dev_curve=metric(dev_history, *data.truth(dev[encoded.dev_probe])),

@@ -11,6 +11,7 @@ import numpy as np
 from nncore.arrays import Array
 
 LARGEST_LOSS = -np.log(1e-7)  # of one row: no probability counts as smaller than this
+SHARPNESSES = (1.0, 0.8, 0.64, 0.5, 0.4)
 
 
 def class_logits(z: Array) -> Array:
@@ -36,6 +37,11 @@ def log_loss(z: Array, y: Array, weights: Array) -> Array:
         z = z - z.max(axis=-1, keepdims=True)
         losses = np.log(np.exp(z).sum(axis=-1)) - z[..., np.arange(len(y)), y]
     return _mean(losses.clip(0, LARGEST_LOSS), weights)
+
+
+def calibrated_log_loss(z: Array, y: Array, weights: Array) -> Array:
+    """At the best of a few temperatures: what the outputs are worth to a model that calibrates them."""
+    return np.asarray(np.min([log_loss(z * factor, y, weights) for factor in SHARPNESSES], axis=0))
 
 
 def error_rate(z: Array, y: Array, weights: Array) -> Array:
@@ -77,6 +83,11 @@ class Metric(NamedTuple):
 
     def __call__(self, z: Array, y: Array, weights: Array | None = None) -> Array:
         return self.measure(z, y, np.ones(len(y)) if weights is None else weights)
+
+    @property
+    def calibrated(self) -> "Metric":
+        """Only log-loss depends on how confident the outputs are."""
+        return self._replace(measure=calibrated_log_loss) if self.measure is log_loss else self
 
 
 METRICS = {

@@ -38,6 +38,7 @@ class Trial(Stored):
     params: Params  # every setting of its recipe that is not at the default, searched or not
     train_scores: tuple[float, ...] = ()  # one per fold that it finished, from the first fold on
     dev_scores: tuple[float, ...] = ()
+    promises: tuple[float, ...] = ()  # what steers the search: dev scores, forgiven any overconfidence
     curves: Curves | None = None
     health: Health | None = None
     failure: str | None = None  # why it diverged
@@ -59,6 +60,10 @@ class Trial(Stored):
     @cached_property
     def dev_error(self) -> float:
         return fmean(self.dev_scores or [float("inf")])
+
+    @cached_property
+    def promise(self) -> float:
+        return fmean(self.promises or [float("inf")])
 
     @property
     def dev_spread(self) -> float:
@@ -121,7 +126,9 @@ class Record(Stored):
 
     @cached_property
     def ranking(self) -> list[Trial]:
-        return ranked(self.trials)
+        """Best first. Only a trial that finished every fold can win."""
+        complete = (trial for trial in self.trials if trial.state == "complete")
+        return sorted(complete, key=lambda trial: trial.dev_error)
 
     @property
     def best(self) -> Trial | None:
@@ -133,6 +140,5 @@ class Record(Stored):
         return self.result if self.result and self.result.trials == len(self.trials) else None
 
 
-def ranked(trials: Iterable[Trial]) -> list[Trial]:
-    """Best first. Only a trial that finished every fold can win."""
-    return sorted((trial for trial in trials if trial.state == "complete"), key=lambda trial: trial.dev_error)
+def most_promising(trials: Iterable[Trial]) -> list[Trial]:
+    return sorted((trial for trial in trials if trial.state == "complete"), key=lambda trial: trial.promise)

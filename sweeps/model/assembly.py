@@ -11,7 +11,7 @@ from sweeps.data.encoding import fit_encoder
 from sweeps.errors import SweepsError
 from sweeps.evaluate.folds import constant_outputs
 from sweeps.evaluate.metrics import METRICS
-from sweeps.evaluate.record import Record, Trial
+from sweeps.evaluate.record import Record, Trial, most_promising
 from sweeps.folder import StudyFolder
 from sweeps.model.candidates import candidates, load_outputs, load_weights
 from sweeps.model.ensemble import Description, Ensemble, Member, scalings
@@ -42,7 +42,7 @@ def assemble(record: Record, data: Dataset, folder: StudyFolder) -> Assembly:
 
 def _assemble(record: Record, data: Dataset, folder: StudyFolder, kept: set[int]) -> Assembly:
     setup, metric = record.setup, METRICS[record.setup.metric]
-    trials = [trial for trial in candidates(record.ranking) if trial.number in kept]
+    trials = [trial for trial in candidates(most_promising(record.trials)) if trial.number in kept]
     if not trials:
         raise SweepsError(f"Study {setup.name!r} has no complete trial to make a model of. Run more trials.")
     dev = np.concatenate([fold.dev for fold in data.folds])

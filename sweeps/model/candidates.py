@@ -16,12 +16,22 @@ MOST_BYTES = 500_000_000
 REMEDY = "Restore it, or delete it to go on without that trial's weights."
 
 
-def candidates(ranking: Sequence[Trial]) -> list[Trial]:
-    """The head of the ranking that fits the disk budget. A trial that drops out of it never returns."""
-    head = ranking[:MOST_CANDIDATES]
+def candidates(promising: Sequence[Trial]) -> list[Trial]:
+    """The best trial, then as many of the most promising as fit the disk. One that drops out never returns."""
+    if not promising:
+        return []
+    best, head = (
+        min(promising, key=lambda trial: (trial.dev_error, trial.number)),
+        promising[:MOST_CANDIDATES],
+    )
     totals = accumulate(trial.bytes for trial in head)
     return [
-        trial for trial, total in zip(head, totals, strict=True) if total <= MOST_BYTES or trial is head[0]
+        best,
+        *(
+            trial
+            for trial, total in zip(head, totals, strict=True)
+            if total <= MOST_BYTES and trial is not best
+        ),
     ]
 
 

@@ -42,7 +42,7 @@ def choose_factors(oof: OutOfFold, metric: Metric, most_members: int) -> Array:
     factors = np.zeros(len(oof.departures))
     best = np.arange(len(factors))
     if len(best) > most_members:
-        errors = metric(oof.constant + oof.departures, oof.y, oof.weights)
+        errors = metric.calibrated(oof.constant + oof.departures, oof.y, oof.weights)
         best = np.argsort(errors, kind="stable")[:most_members]
     factors[best] = _fit(oof._replace(departures=oof.departures[best]))
     return factors

@@ -12,7 +12,7 @@ from sweeps.evaluate.metrics import METRICS
 from sweeps.evaluate.record import Record, Trial
 from sweeps.report.console import console
 from sweeps.report.inspection import brief
-from sweeps.report.words import counted, number, printable, setting
+from sweeps.report.words import counted, network, number, printable
 from sweeps.search.clock import Clock
 from sweeps.search.plan import trial_limit
 
@@ -83,5 +83,6 @@ def _line(trial: Trial, improved: bool) -> str:
     if trial.state == "diverged":
         return f"trial {trial.number:<4} diverged: {trial.failure}"
     note = "best so far" if improved else "pruned" if trial.state == "pruned" else ""
-    network = f"{setting(trial.recipe.hidden)} {trial.recipe.activation}"
-    return f"trial {trial.number:<4} train {number(trial.train_error):<9} dev {number(trial.dev_error):<9} {network:<21} {note}".rstrip()
+    errors = f"train {number(trial.train_error):<9} dev {number(trial.dev_error):<9}"
+    shape = network(trial.recipe.hidden, trial.recipe.activation)
+    return f"trial {trial.number:<4} {errors} {shape:<14} {note}".rstrip()

@@ -10,16 +10,19 @@ from sweeps.evaluate.comparison import Comparison, tied_with_best
 from sweeps.evaluate.diagnosis import COLOURS, WORDS, Diagnosis, Verdict
 from sweeps.evaluate.metrics import METRICS
 from sweeps.evaluate.record import Record
+from sweeps.evaluate.wording import rounded
 from sweeps.report.console import console, grid, labelled
-from sweeps.report.words import command, counted, number, printable, setting
+from sweeps.report.summary import headline
+from sweeps.report.words import command, counted, network, number, printable, setting
 
 
 def print_study(record: Record, top: int = 10) -> None:
     out, setup, diagnosis = console(), record.setup, Diagnosis(record)
     states = Counter(trial.state for trial in record.trials if trial.state != "complete")
     others = f" ({', '.join(f'{count} {state}' for state, count in states.items())})" if states else ""
-    title = f"{counted(len(record.trials), 'trial')}{others}, {METRICS[setup.metric].label} over {counted(setup.folds, 'fold')}"
-    out.print(Text.assemble("\n", (printable(setup.name), "bold"), f": {title}\n"))
+    metric = f"{METRICS[setup.metric].label} over {counted(setup.folds, 'fold')}"
+    title = f": {counted(len(record.trials), 'trial')}{others}, {metric}\n"
+    out.print(Text.assemble("\n", (printable(setup.name), "bold"), title))
     if record.best:
         out.print(_leaderboard(record, diagnosis, top))
         if len(tied_with_best(record)) > 1:
@@ -38,19 +41,18 @@ def _leaderboard(record: Record, diagnosis: Diagnosis, top: int) -> Table:
     )
     table.padding, tied = (0, 0, 0, 0), tied_with_best(record)
     for trial in record.ranking[:top]:
-        recipe = trial.recipe
-        same = len(set(recipe.hidden)) == 1 < len(recipe.hidden)
-        hidden = f"{len(recipe.hidden)}×{recipe.hidden[0]}" if same else setting(recipe.hidden)
+        recipe, label = trial.recipe, diagnosis.verdict(trial).label
         table.add_row(
             f"{'=' if trial.number in tied and trial is not record.best else ''}{trial.number}",
+            number(trial.train_error),
+            number(trial.dev_error),
+            number(trial.dev_spread, 2),
+            Text(" " + WORDS[label].replace("high bias and ", "bias+"), COLOURS[label]),
+            network(recipe.hidden, recipe.activation),
             *(
-                f" {each}"
-                for each in (number(trial.train_error), number(trial.dev_error), number(trial.dev_spread, 2))
+                setting(rounded(each))
+                for each in (recipe.learning_rate, recipe.lambda_, round(recipe.dropout, 2))
             ),
-            " "
-            + _coloured(diagnosis.verdict(trial)).plain.replace("high bias and variance", "bias+variance"),
-            f"{hidden} {recipe.activation}" if recipe.hidden else "linear",
-            *map(setting, (recipe.learning_rate, recipe.lambda_, round(recipe.dropout, 2))),
             style="bold" if trial is record.best else "",
         )
     return table
@@ -117,12 +119,8 @@ def _next_commands(record: Record) -> list[str]:
 def print_studies(records: Sequence[Record]) -> None:
     table = grid("study", "target", "trials", "metric", "best dev", "expected", "test", right=(2, 4, 5, 6))
     for record in records:
-        setup, result = record.setup, record.current_result
-        errors = (
-            record.best and record.best.dev_error,
-            result and result.expected_error,
-            result and result.test_error,
-        )
+        setup, summary = record.setup, headline(record)
+        errors = [summary[key] for key in ("dev_error", "expected_error", "test_error")]
         names = map(printable, (setup.name, setup.table.target))
         table.add_row(*names, str(len(record.trials)), setup.metric, *map(number, errors))
     console().print(table if records else "No studies here yet. Try: sweeps run builtin:digits")

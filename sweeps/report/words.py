@@ -27,6 +27,13 @@ def setting(value: Any) -> str:
     return f"{value if is_chosen else float(f'{value:.2g}'):g}".replace("e-0", "e-")
 
 
+def network(hidden: tuple[int, ...], activation: str) -> str:
+    """As in `3×128 relu`, `128-64 tanh` or `linear`."""
+    if len(hidden) > 1 and len(set(hidden)) == 1:
+        return f"{len(hidden)}×{hidden[0]} {activation}"
+    return f"{setting(hidden)} {activation}" if hidden else "linear"
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 'es' if noun.endswith('s') else 's'}"
 

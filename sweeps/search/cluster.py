@@ -11,6 +11,7 @@ from sweeps.data.arrays import Dataset
 from sweeps.errors import SweepsError
 from sweeps.folder import StudyFolder
 from sweeps.processes import WorkerDiedError
+from sweeps.search.clock import Spent
 from sweeps.search.snapshot import load_snapshot
 from sweeps.search.workers import timed
 
@@ -39,11 +40,11 @@ class ClusterWorkers:
             warnings.filterwarnings("ignore", "Sending large graph")
             self._data = self._client.submit(_arrive, load_snapshot(folder.data), pure=False)
 
-    def submit(self, rank: int, task: Callable[..., T], *args: Any) -> Future[tuple[T, float]]:
+    def submit(self, rank: int, task: Callable[..., T], *args: Any) -> Future[tuple[T, Spent]]:
         from distributed import KilledWorker
 
         remote = self._client.submit(_on_one_thread, task, self._data, *args, pure=False, priority=-rank)
-        local: Future[tuple[T, float]] = Future()
+        local: Future[tuple[T, Spent]] = Future()
 
         def settle(_: object) -> None:
             if not local.set_running_or_notify_cancel():
@@ -71,7 +72,7 @@ def _arrive(data: Dataset) -> Dataset:
     return data
 
 
-def _on_one_thread(task: Callable[..., T], *args: Any) -> tuple[T, float]:
+def _on_one_thread(task: Callable[..., T], *args: Any) -> tuple[T, Spent]:
     """More BLAS threads would sum in another order, and the study would differ from a local one."""
     threadpool_limits(1)
     return timed(task, *args)

@@ -10,7 +10,7 @@ from sweeps.evaluate.folds import Job, evaluate_folds
 from sweeps.evaluate.record import Reference
 from sweeps.evaluate.trees import tree_scores
 from sweeps.processes import WorkerDiedError
-from sweeps.search.clock import Clock
+from sweeps.search.clock import Clock, Spent
 from sweeps.search.flight import Flight, Task
 from sweeps.search.ledger import Ledger
 from sweeps.search.plan import trial_limit
@@ -21,7 +21,7 @@ from sweeps.search.workers import Workers
 from sweeps.spec.space import recipe_from
 
 TREES_SHARE, TREES_LEAST_SECONDS = 0.03, 0.2
-FINISHING_SECONDS, STACKING_SECONDS = 0.5, 1.5e-7  # the second is per out-of-fold value and candidate
+FINISHING_SECONDS, STACKING_SECONDS = 0.25, 1e-7  # the second is per out-of-fold value and candidate
 
 
 class Coordinator:
@@ -32,7 +32,7 @@ class Coordinator:
         self._limit = trial_limit(self._setup.spec, self._setup.space)
         self._flights: list[Flight] = []
         self._tasks: dict[Future[Any], tuple[Flight, Task]] = {}
-        self._trees: Future[tuple[list[float], float]] | None = None
+        self._trees: Future[tuple[list[float], Spent]] | None = None
         self._reserve_time()
         self._seconds = clock.cost_left(1)
 
@@ -46,7 +46,7 @@ class Coordinator:
             waiting = [*self._tasks, *filter(None, [self._trees])]
             done, _ = wait(waiting, min(self._clock.until_cutoff(), 1), FIRST_COMPLETED)
             for future in done:
-                self._collect(future)
+                (self._collect_trees if future is self._trees else self._collect)(future)
             self._cancel_spared()
             while landed := self._next_to_commit():
                 self._flights.remove(landed)
@@ -90,7 +90,11 @@ class Coordinator:
     def _propose_in_time(self, number: int) -> Proposal | None:
         """Proposes as late as it can without idling a worker, so as to know as much as it can."""
         slots, left = self._workers.slots, self._cost_left()
-        if len(self._tasks) > slots or left <= 0:
+        # Until the machine's pace is known, a task that pruning may spare counts as work too.
+        queued = sum(
+            not (self._ledger.trials and flight.may_spare(task)) for flight, task in self._tasks.values()
+        )
+        if queued > slots or left <= 0:
             return None
         allowance = Allowance(total=self._seconds * slots / self._clock.pace, left=left)
         in_flight = [flight.proposal for flight in self._flights]
@@ -103,22 +107,16 @@ class Coordinator:
         return (self._clock.cost_left(slots) - backlog) / (1 + (slots - 1) / self._setup.folds)
 
     def _submit(self, flight: Flight, task: Task) -> None:
-        job = Job(recipe_from(flight.proposal.params), self._setup.metric, self._setup.spec.data.image_shape)
+        spec, recipe = self._setup.spec, recipe_from(flight.proposal.params)
+        job = Job(recipe, self._setup.metric, spec.data.image_shape, calibrated=spec.search.preset == "tuned")
         self._tasks[self._workers.submit(flight.rank(task), evaluate_folds, job, task)] = flight, task
 
     def _collect(self, future: Future[Any]) -> None:
-        if future is self._trees:
-            self._trees = None
-            if not isinstance(
-                future.exception(), WorkerDiedError | MemoryError
-            ):  # else the next run tries again
-                scores, seconds = future.result()
-                self._ledger.set_reference(Reference(dev_scores=scores, seconds=seconds))
-            return
         flight, task = self._tasks.pop(future)
         try:
-            outcome, seconds = future.result()
-            self._clock.observe(len(task) * flight.fold_cost, seconds)
+            outcome, spent = future.result()
+            seconds = spent.wall
+            self._clock.observe(len(task) * flight.fold_cost, spent)
         except DivergedError:
             outcome, seconds = "its loss blew up", 0
         except (WorkerDiedError, MemoryError):
@@ -126,8 +124,14 @@ class Coordinator:
                 return self._submit(flight, task)
             outcome, seconds = "its workers kept dying, perhaps for lack of memory", 0
         visible = self._visible(flight.number)
-        leaders = (trial for trial in self._ledger.ranking if trial.number < visible)
+        leaders = (trial for trial in self._ledger.promising if trial.number < visible)
         return flight.absorb(task, outcome, seconds, list(islice(leaders, LEADERS)))
+
+    def _collect_trees(self, future: Future[Any]) -> None:
+        self._trees = None
+        if not isinstance(future.exception(), WorkerDiedError | MemoryError):  # else the next run tries again
+            scores, spent = future.result()
+            self._ledger.set_reference(Reference(dev_scores=scores, seconds=spent.wall))
 
     def _cancel_spared(self) -> None:
         for future, (flight, _) in list(self._tasks.items()):
@@ -136,7 +140,7 @@ class Coordinator:
 
     def _reserve_time(self) -> None:
         if self._setup.spec.search.time:
-            members = [trial.params for trial in self._ledger.ranking[:10]]
+            members = [trial.params for trial in self._ledger.promising[:10]]
             values = min(200_000, self._setup.dev_rows * self._setup.folds * self._sizing.layout.outputs)
             stacking = STACKING_SECONDS * values * (2 + len(members))
             testing = sum(map(self._sizing.test_cost, members)) * 0.6

@@ -42,8 +42,12 @@ class Flight:
         return self._finished is not None
 
     def rank(self, task: Task) -> int:
-        """Oldest trial first, except that folds which pruning may spare let the next trials' first folds by."""
+        """Oldest trial first; but folds that pruning may spare let the next trials' first folds by."""
         return self.number + self._prunable * DEFERRALS[min(self.tasks.index(task), 2)]
+
+    def may_spare(self, task: Task) -> bool:
+        """Whether it waits on the first fold, after which most of the pruning happens."""
+        return self._prunable and not self.results and task[0] > 0
 
     def may_retry(self, task: Task) -> bool:
         self._deaths[task] += 1
@@ -66,7 +70,7 @@ class Flight:
 
     def _hopeless(self, leaders: Sequence[Trial]) -> bool:
         early = len(self.results) <= LAST_PRUNED_SHARE * self._folds
-        return self._prunable and early and trails([fold.dev_error for fold in self.results], leaders)
+        return self._prunable and early and trails([fold.promise for fold in self.results], leaders)
 
     def trial(self, number: int) -> Trial:
         results = self.results
@@ -84,6 +88,7 @@ class Flight:
             **scored,
             train_scores=tuple(fold.train_error for fold in results),
             dev_scores=tuple(fold.dev_error for fold in results),
+            promises=tuple(fold.promise for fold in results),
             failure=self._failure,
             cost=len(results) * self.fold_cost,
             bytes=sum(fold.weights.nbytes + fold.dev_outputs.nbytes for fold in results),

@@ -1,6 +1,8 @@
 """Spaces and trials in Optuna's terms."""
 
+from collections.abc import Sequence
 from datetime import datetime
+from statistics import fmean
 from typing import Any
 
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
@@ -28,15 +30,15 @@ def widened(searched: dict[str, BaseDistribution], trial: Trial) -> dict[str, Ba
     return searched | {"epochs": IntDistribution(low, high, log=epochs.log)}
 
 
-def frozen(trial: Trial, searched: dict[str, BaseDistribution]) -> FrozenTrial:
+def frozen(trial: Trial, searched: dict[str, BaseDistribution], scores: Sequence[float]) -> FrozenTrial:
     """A diverged trial is pruned before its first fold: TPE ranks that last, but would ignore a failure."""
     complete = trial.state == "complete"
     return FrozenTrial(
         number=trial.number,
         trial_id=-1,
         state=TrialState.COMPLETE if complete else TrialState.PRUNED,
-        value=trial.dev_error if complete else None,
-        intermediate_values={} if complete else dict(enumerate(trial.dev_scores)),
+        value=fmean(scores) if complete else None,
+        intermediate_values={} if complete else dict(enumerate(scores)),
         params={key: _allowed(trial.params[key], each) for key, each in searched.items()},
         distributions=searched,
         user_attrs={},

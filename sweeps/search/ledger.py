@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 from sweeps.evaluate.folds import FoldResult
-from sweeps.evaluate.record import Record, Reference, Result, Trial
+from sweeps.evaluate.record import Record, Reference, Result, Trial, most_promising
 from sweeps.model.candidates import candidates, save_candidate
 from sweeps.search.storage import Storage
 
@@ -19,11 +19,11 @@ class Ledger:
     ) -> None:
         self._storage, self._folder, self._on_change = storage, storage.folder, on_change
         self.setup, self.reference, self.result = record.setup, record.reference, record.result
-        self.trials, self.ranking = list(record.trials), list(record.ranking)
+        self.trials, self.promising = list(record.trials), most_promising(record.trials)
         self._is_new = is_new
         self._writer: Writer | None = None
         self._kept = self._folder.kept_trials()
-        self._drop_all_but(candidates(self.ranking))
+        self._drop_all_but(candidates(self.promising))
 
     @property
     def record(self) -> Record:
@@ -45,8 +45,8 @@ class Ledger:
     def add(self, trial: Trial, results: Sequence[FoldResult]) -> None:
         """The trial's file first, then its one transaction, and only then do outranked files go."""
         if trial.state == "complete":
-            insort(self.ranking, trial, key=lambda each: each.dev_error)
-        worth_keeping = candidates(self.ranking)
+            insort(self.promising, trial, key=lambda each: each.promise)
+        worth_keeping = candidates(self.promising)
         if any(each is trial for each in worth_keeping):
             save_candidate(self._folder, trial.number, results)
             self._kept.add(trial.number)

@@ -22,9 +22,7 @@ def filled_space(spec: Spec, preset: Preset) -> Space:
     if spec.search.sampler == "grid":
         space = {key: _grid_axis(key, dimension) for key, dimension in space.items()}
         if grid_size(space) > MOST_GRID_POINTS:
-            raise SweepsError(
-                f"The grid has {grid_size(space):,} points; the limit is {MOST_GRID_POINTS:,}. List fewer values."
-            )
+            raise SweepsError(f"A grid may have {MOST_GRID_POINTS:,} points at most. List fewer values.")
     return space
 
 

@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from random import Random
 from typing import TYPE_CHECKING, NamedTuple
 
-from sweeps.evaluate.record import Origin, Setup, Trial, ranked
+from sweeps.evaluate.record import Origin, Setup, Trial, most_promising
 from sweeps.search.plan import grid_point, within
+from sweeps.search.pruning import LEADERS
 from sweeps.search.sizing import Sizing
 from sweeps.spec.presets import PRESETS
 from sweeps.spec.space import Params, is_range
@@ -16,13 +18,13 @@ if TYPE_CHECKING:
 MOST_SAMPLED_COST = 3  # times the typical recipe's; a dearer sample gets fewer epochs
 
 # Shares of a timed run's work.
-FIRST_SHARE = 0.05  # the most for the first trial, which also measures the machine
-OPENING_SHARE = 0.35
-SAMPLED_SHARE = 0.1
+FIRST_SHARE = 0.08  # the most for the first trial, which also measures the machine
+OPENING_SHARE = 0.55
+SAMPLED_SHARE = 0.12
 LAST_STRETCH = 0.55
 
-LONGER = 2.5  # times the epochs
-EXTENDED_LEADERS = 3
+LONGER, BARELY_LONGER = 2.5, 1.4  # times the epochs
+LONGER_PAID = 0.985  # of the shorter trial's error: then it is worth going longer still
 FEWEST_EPOCHS = 0.3  # of those wanted: with fewer, a recipe is not worth starting
 
 
@@ -43,7 +45,7 @@ class Proposer:
     def __init__(self, setup: Setup, sizing: Sizing) -> None:
         self._setup, self._sizing = setup, sizing
         search, space = setup.spec.search, setup.space
-        preset = PRESETS[search.preset](sizing.size)
+        self._preset = preset = PRESETS[search.preset](sizing.size)
         first = [Proposal(within(space, preset.typical | each), "inherited") for each in setup.inherited]
         if search.sampler == "tpe":
             first += [Proposal(within(space, preset.typical | each), "opening") for each in preset.openings]
@@ -71,25 +73,39 @@ class Proposer:
         if not self._sets_epochs:
             return self.propose(number, visible)
         total, left = allowance
-        started = [(each.origin, each.parent) for each in (*visible, *in_flight)]
-        opened = sum(origin in ("inherited", "opening") for origin, _ in started)
-        if left < LAST_STRETCH * total:
-            for leader in ranked(visible)[:EXTENDED_LEADERS]:
-                longer = leader.params | {"epochs": round(LONGER * leader.params["epochs"] + 0.1)}
-                if ("longer", leader.number) not in started and self._sizing.cost(longer) * 0.6 < left:
-                    return self._seeded(number, Proposal(self._cut(longer, left), "longer", leader.number))
+        earlier: list[Trial | Proposal] = [*visible, *in_flight]
+        if (
+            len(visible) > 1
+            and left < LAST_STRETCH * total
+            and (longer := self._longer(visible, earlier, left))
+        ):
+            return self._seeded(number, longer)
+        opened = sum(each.origin in ("inherited", "opening") for each in earlier)
         if opened < len(self._first):
             wanted, share = self._first[opened], OPENING_SHARE if number else FIRST_SHARE
         else:
             wanted, share = self._sampled(number, visible), SAMPLED_SHARE
-        if (
-            number
-            and self._sizing.epochs_within(wanted.params, left) < FEWEST_EPOCHS * wanted.params["epochs"]
-        ):
+        fitting = self._sizing.epochs_within(wanted.params, left)
+        if number and fitting < FEWEST_EPOCHS * wanted.params["epochs"]:
             return None
         return self._seeded(
             number, wanted._replace(params=self._cut(wanted.params, min(left, share * total)))
         )
+
+    def _longer(
+        self, visible: Sequence[Trial], earlier: Sequence[Trial | Proposal], left: float
+    ) -> Proposal | None:
+        extended = {each.parent for each in earlier}
+        for leader in most_promising(visible)[:LEADERS]:
+            paid = leader.parent is None or leader.promise < LONGER_PAID * visible[leader.parent].promise
+            params = self._cut(leader.params | {"epochs": round(LONGER * leader.params["epochs"])}, left)
+            if (
+                paid
+                and leader.number not in extended
+                and params["epochs"] > BARELY_LONGER * leader.params["epochs"]
+            ):
+                return Proposal(params, "longer", leader.number)
+        return None
 
     @cached_property
     def _sampler(self) -> "Sampler":
@@ -98,7 +114,14 @@ class Proposer:
         return Sampler(self._setup)
 
     def _sampled(self, number: int, visible: Sequence[Trial]) -> Proposal:
-        params = within(self._setup.space, self._sampler.sample(number, visible))
+        params = self._sampler.sample(number, visible)
+        most = self._preset.most_changes
+        if most and len(params) > most and self._setup.spec.search.sampler == "tpe":
+            # Over a dozen keys, a few trials teach TPE little. So it changes a few keys of a leader.
+            rng = Random(f"{self._setup.spec.search.seed} {number}")
+            starts = [leader.params for leader in most_promising(visible)[:LEADERS]] or [self._preset.typical]
+            params = rng.choice(starts) | {key: params[key] for key in rng.sample(sorted(params), most)}
+        params = within(self._setup.space, params)
         return Proposal(
             self._cut(params, MOST_SAMPLED_COST * self.typical_cost) if self._sets_epochs else params
         )
@@ -110,6 +133,5 @@ class Proposer:
         """Each trial starts from weights of its own, which makes for a more varied ensemble."""
         if "seed" in self._setup.space:
             return proposal
-        return proposal._replace(
-            params=proposal.params | {"seed": self._setup.spec.search.seed * 10**6 + number}
-        )
+        seed = self._setup.spec.search.seed * 10**6 + number
+        return proposal._replace(params=proposal.params | {"seed": seed})

@@ -7,7 +7,7 @@ from numpy.random import SeedSequence
 from optuna.samplers import RandomSampler, TPESampler
 from optuna.trial import TrialState
 
-from sweeps.evaluate.record import Setup, Trial, ranked
+from sweeps.evaluate.record import Setup, Trial, most_promising
 from sweeps.search.frozen import distributions, frozen, thawed
 from sweeps.search.quiet import quiet_optuna
 from sweeps.spec.space import Params
@@ -41,8 +41,8 @@ class Sampler:
         new = list(visible[self._seen.stop :])
         if start != self._seen.start:
             self._study = _empty_study()
-            new = [*ranked(visible[:start])[:OLD_TRIALS_SEEN], *visible[start:]]
-        self._study.add_trials(frozen(trial, self._searched) for trial in new)
+            new = [*most_promising(visible[:start])[:OLD_TRIALS_SEEN], *visible[start:]]
+        self._study.add_trials(frozen(trial, self._searched, trial.promises) for trial in new)
         self._seen = range(start, len(visible))
 
 

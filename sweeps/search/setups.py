@@ -69,8 +69,9 @@ def resumed_setup(stored: Setup, asked: Setup) -> Setup:
         changes = ["the data has other values"]
     if changes:
         raise SweepsError(
-            f"Study {stored.name!r} exists with other settings, so nothing was changed: {'; '.join(changes)}. "
-            f"Restore them, or start a new study from its best recipes with --name NEW --from {stored.name!r}."
+            f"Study {stored.name!r} exists with other settings, so nothing was changed: "
+            f"{'; '.join(changes)}. Restore them, or start a new study from its best recipes "
+            f"with --name NEW --from {stored.name!r}."
         )
     parallel_trials = asked.spec.search.parallel_trials or stored.parallel_trials
     return stored.model_copy(update={"spec": asked.spec, "parallel_trials": parallel_trials})

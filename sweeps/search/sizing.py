@@ -56,7 +56,9 @@ class Sizing:
         now = self.cost(params)
         per_epoch = (now - self.cost(params | {"epochs": 0})) / params["epochs"]
         epochs = floor(params["epochs"] + (cost - now) / per_epoch)
-        while epochs > 0 and self.cost(params | {"epochs": epochs}) > cost:  # stacking bends the line a little
+        while (
+            epochs > 0 and self.cost(params | {"epochs": epochs}) > cost
+        ):  # stacking bends the line a little
             epochs = floor(0.98 * epochs)
         return max(0, epochs)
 

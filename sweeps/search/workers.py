@@ -8,6 +8,7 @@ from typing import Any, Protocol, TypeVar
 
 from sweeps.folder import StudyFolder
 from sweeps.processes import ProcessPool
+from sweeps.search.clock import Spent
 from sweeps.search.snapshot import SharedSnapshot
 
 T = TypeVar("T")
@@ -21,8 +22,8 @@ class Workers(Protocol):
     def share(self, folder: StudyFolder) -> None:
         """Makes the study's data the first argument of every task."""
 
-    def submit(self, rank: int, task: Callable[..., T], *args: Any) -> Future[tuple[T, float]]:
-        """The result and the seconds it took, or WorkerDiedError. The lowest rank goes first."""
+    def submit(self, rank: int, task: Callable[..., T], *args: Any) -> Future[tuple[T, Spent]]:
+        """The result and the time it took, or WorkerDiedError. The lowest rank goes first."""
 
     def close(self) -> None: ...
 
@@ -31,9 +32,9 @@ def available_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def timed(task: Callable[..., T], *args: Any) -> tuple[T, float]:
-    start = time.perf_counter()
-    return task(*args), time.perf_counter() - start
+def timed(task: Callable[..., T], *args: Any) -> tuple[T, Spent]:
+    wall, processor = time.perf_counter(), time.thread_time()
+    return task(*args), Spent(time.perf_counter() - wall, time.thread_time() - processor)
 
 
 class LocalWorkers:
@@ -44,7 +45,7 @@ class LocalWorkers:
     def share(self, folder: StudyFolder) -> None:
         self._data = SharedSnapshot(folder.data)
 
-    def submit(self, rank: int, task: Callable[..., T], *args: Any) -> Future[tuple[T, float]]:
+    def submit(self, rank: int, task: Callable[..., T], *args: Any) -> Future[tuple[T, Spent]]:
         return self._pool.submit_at(rank, timed, task, self._data, *args)
 
     def close(self) -> None:

@@ -38,7 +38,7 @@ class Writer:
                 file.write(f"{storage}\n".encode())
 
     def add(self, trial: Trial) -> None:
-        theirs = frozen(trial, widened(self._searched, trial))
+        theirs = frozen(trial, widened(self._searched, trial), trial.dev_scores)
         rows: dict[str, list[dict[str, Any]]] = {
             "trial_user_attributes": [{"key": TRIAL_KEY, "value_json": trial.model_dump_json()}],
             "trial_values": [

@@ -29,6 +29,7 @@ class Preset(NamedTuple):
     space: Space
     typical: Params  # one value for each searched key; a grid uses it for the keys that it does not list
     openings: tuple[Params, ...] = ()  # changes to the typical recipe
+    most_changes: int | None = None  # of the keys in which a sample differs from a leading trial
 
 
 def span(low: float, high: float, *, log: bool = False) -> dict[str, Any]:
@@ -74,13 +75,14 @@ def tuned(size: Size) -> Preset:
         "depth": span(1, 3),
         "activation": ["relu", "selu", "gelu"],
         "dropout": span(0.0, 0.4),
+        "input_dropout": span(0.0, 0.2),
         "embedding": ["piecewise", "periodic"] if embedded else ["none"],
         "bins": [min(64, max(16, 480 // max(1, size.numbers)))],
         "targeted_bins": [0.6, 0.0] if embedded else [0.0],
-        "scale_decay": span(0.2, 4.0, log=True),
-        "noise": [0.0, 0.08, 0.15] if size.numbers else [0.0],
+        "scale_decay": span(0.05, 4.0, log=True),
+        "noise": [0.0, 0.05, 0.15] if size.numbers else [0.0],
         "epochs": span(epochs(0.3), epochs(3), log=True),
-        "batch_size": [batch],
+        "batch_size": [batch, batch // 2],
         **{key: [value] for key, value in MODERN.items()},
     }
     typical = {
@@ -89,7 +91,9 @@ def tuned(size: Size) -> Preset:
         "width": 128,
         "depth": 2,
         "activation": "relu",
-        "dropout": 0.15,
+        "dropout": 0.1,
+        "input_dropout": 0.05,
+        "batch_size": batch,
     }
     typical |= {
         "embedding": "piecewise",
@@ -113,18 +117,20 @@ def tuned(size: Size) -> Preset:
         "lambda": 0.1,
         "dropout": 0.0,
     }  # for tables whose target is all but certain
+    patient = {"batch_size": batch // 2, "epochs": epochs(2)}
     openings: tuple[Params, ...] = (
         {"width": 32, "depth": 1, "scale_decay": 1.0, "epochs": epochs(0.4)},
         {},
-        bold | {"depth": 3, "noise": 0.08, "scale_decay": 1.0},
+        bold | {"depth": 3, "noise": 0.05, "scale_decay": 1.0},
         {"width": 64, "scale_decay": 1.0, "epochs": epochs(0.6)},
         timid | {"embedding": "periodic", "activation": "selu", "learning_rate": 0.012, "scale_decay": 1.0},
-        {"width": 64, "dropout": 0.3, "lambda": 0.1, "targeted_bins": 0.0, "epochs": epochs(2)},
+        patient | {"learning_rate": 0.015, "lambda": 0.4, "scale_decay": 0.05, "input_dropout": 0.0},
         timid | {"activation": "gelu", "dropout": 0.3, "scale_decay": 4.0},
+        {"width": 64, "dropout": 0.3, "lambda": 0.1, "targeted_bins": 0.0, "epochs": epochs(2)},
+        {"width": 256, "depth": 1, "scale_decay": 1.0, "batch_size": batch // 2},
         bold | {"embedding": "periodic", "noise": 0.15, "epochs": epochs(1.5)},
-        {"width": 256, "depth": 1, "scale_decay": 1.0, "epochs": epochs(1.2)},
     )
-    return Preset(space, typical, openings)
+    return Preset(space, typical, openings, most_changes=5)
 
 
 PRESETS: dict[str, Callable[[Size], Preset]] = {"plain": plain, "tuned": tuned}

@@ -86,7 +86,7 @@ def test_decay_shrinks_weights_and_spares_the_bias():
 
 def test_dropout_is_inverted_and_spares_the_bias_unit():
     x = np.ones((1, 101, 200))
-    dropout = Dropout(0.25, x, np.random.default_rng(0))
+    dropout = Dropout(0.25, (100, 200), x.dtype, np.random.default_rng(0))
     first = dropout.forward(x.copy())
     assert set(np.unique(first[:, :-1])) == {0, 1 / 0.75}
     assert first[:, :-1].mean() == pytest.approx(1, abs=0.02)

@@ -200,9 +200,7 @@ def test_a_moved_study_goes_on(copy):
 
 def test_a_newer_study_is_refused_and_untouched(copy):
     with closing(sqlite3.connect(copy / "studies/moons/study.db")) as link, link:
-        link.execute(
-            "UPDATE study_user_attributes SET value_json = json_set(value_json, '$.format', 99) WHERE key = 'setup'"
-        )
+        link.execute("UPDATE study_user_attributes SET value_json = json_set(value_json, '$.format', 99)")
     before = contents(copy)
     with pytest.raises(SweepsError, match=r"study\.db has format 99"):
         run(copy, trials=6)
