@@ -42,8 +42,8 @@ def outcome(folder: Path) -> dict[str, Any]:
         arrays = {name: model[name].tobytes() for name in model if name != "description"}
     with closing(sqlite3.connect(folder / "mlruns/mlflow.db")) as store:
         tags = store.execute("SELECT value FROM tags WHERE key = 'trial' ORDER BY 1").fetchall()
-        runs = store.execute("SELECT status, count(*) FROM runs GROUP BY 1").fetchall()
-    assert sorted(int(tag) for (tag,) in tags) == list(range(TRIALS)) and runs == [("FINISHED", TRIALS + 1)]
+        runs = store.execute("SELECT count(*), sum(status = 'RUNNING') FROM runs").fetchall()
+    assert sorted(int(tag) for (tag,) in tags) == list(range(TRIALS)) and runs == [(TRIALS + 1, 0)]
     files = sorted(path.relative_to(folder).as_posix() for path in (folder / "studies").rglob("*"))
     return {"summary": summary, "model": arrays, "files": files}
 

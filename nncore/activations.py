@@ -46,6 +46,10 @@ def relu(z: Array, slope: Array) -> None:
     z *= slope
 
 
+def relu_alone(z: Array, slope: Array) -> None:
+    np.maximum(z, _zeros(z.shape, z.dtype), out=z)
+
+
 def leaky_relu(z: Array, slope: Array) -> None:
     np.copyto(slope, z > ZERO)
     slope *= 1 - LEAK
@@ -81,12 +85,13 @@ def selu(z: Array, slope: Array) -> None:
 class Activation(NamedTuple):
     apply: Callable[[Array, Array], None]
     init: str
+    predict: Callable[[Array, Array], None] | None = None  # a quicker way that skips the slope
 
 
 ACTIVATIONS = {
     "sigmoid": Activation(sigmoid, "xavier"),
     "tanh": Activation(tanh, "xavier"),
-    "relu": Activation(relu, "he"),
+    "relu": Activation(relu, "he", relu_alone),
     "leaky_relu": Activation(leaky_relu, "he"),
     "gelu": Activation(gelu, "he"),
     "selu": Activation(selu, "xavier"),

@@ -19,7 +19,13 @@ class Network:
     """
 
     def __init__(
-        self, architecture: Architecture, weights: Array, rows: int, rng: np.random.Generator | None = None
+        self,
+        architecture: Architecture,
+        weights: Array,
+        rows: int,
+        rng: np.random.Generator | None = None,
+        *,
+        forward_only: bool = False,
     ) -> None:
         recipe = architecture.recipe
         self.weights, self.gradient = weights, buffer(weights.shape, weights.dtype)
@@ -36,10 +42,12 @@ class Network:
             learned_inputs = architecture.inputs
         if rng and recipe.input_dropout:
             self.layers.append(Dropout(recipe.input_dropout, (architecture.inputs, rows), weights.dtype, rng))
+        activation = ACTIVATIONS[recipe.activation]
+        apply = (forward_only and activation.predict) or activation.apply
         *hidden, last = architecture.dense
         for name, width in zip(hidden, recipe.hidden, strict=True):
             dense = Dense(parameters[name], rows, learned_inputs)
-            self.layers += [dense, Nonlinearity(ACTIVATIONS[recipe.activation].apply, dense.out)]
+            self.layers += [dense, Nonlinearity(apply, dense.out)]
             if rng and recipe.dropout:
                 self.layers.append(Dropout(recipe.dropout, (width, rows), weights.dtype, rng))
             learned_inputs = width
@@ -85,7 +93,7 @@ def with_ones(x: Array) -> Array:
 def raw_outputs(architecture: Architecture, weights: Array, x: Array) -> Array:
     """Every network's logits or values for the same rows: x (rows, columns) to (stack, rows, outputs)."""
     rows = max(1, min(len(x), PREDICTION_ROWS))
-    network = Network(architecture, weights, rows)
+    network = Network(architecture, weights, rows, forward_only=True)
     batch = with_ones(buffer((1, rows, x.shape[1]), weights.dtype))
     out = buffer((len(weights), len(x), architecture.layout.outputs), weights.dtype)
     for start in range(0, len(x), rows):

@@ -13,7 +13,7 @@ from sweeps.evaluate.record import Record
 from sweeps.finishing import finish
 from sweeps.folder import StudyFolder
 from sweeps.report.progress import Progress
-from sweeps.search.clock import Clock
+from sweeps.search.clock import Clock, too_little_time
 from sweeps.search.coordinator import Coordinator
 from sweeps.search.ledger import Ledger
 from sweeps.search.locking import sole_writer
@@ -64,7 +64,7 @@ def run_study(request: Request, progress: Progress) -> tuple[StudyFolder, Record
         sizing.check_fits(setup.space, 1 if request.scheduler else workers.slots)
 
         if spec.search.time and not folder.exists():
-            clock.check_fits(Proposer(setup, sizing).least_cost(), workers.slots)
+            _check_time(Proposer(setup, sizing), clock, workers.slots)
         tracker = (
             stack.enter_context(closing(Tracker(folder, request.tracking_uri))) if request.track else None
         )
@@ -99,6 +99,13 @@ def run_study(request: Request, progress: Progress) -> tuple[StudyFolder, Record
         if tracker and (trouble := tracker.finish(ledger.record, min(clock.until_exit(), TRACKING_PATIENCE))):
             progress.warn(trouble)
         return folder, ledger.record
+
+
+def _check_time(proposer: Proposer, clock: Clock, slots: int) -> None:
+    """Refuses now, before there is a study to leave behind."""
+    left = clock.cost_left(slots)
+    if proposer.first_cost(left) > left:
+        raise too_little_time(clock.seconds)
 
 
 def _workers(request: Request) -> Workers:

@@ -11,7 +11,7 @@ MOST_ONE_HOT_LEVELS = 48  # a column with more is embedded
 MOST_EMBEDDED_LEVELS = 10_000  # the rarer ones share one vector, as do levels seen fewer times than:
 FEWEST_EMBEDDED_ROWS = 3
 STATISTICS_ROWS = 100_000
-BLOCK_VALUES = 1 << 20  # encoded at a time, to bound the memory of temporaries
+BLOCK_VALUES = 1 << 17  # encoded at a time, so that temporaries stay small
 LARGEST_INPUT = {"standard": 1e3, "robust": 1e3, "none": 1e12}
 
 
@@ -43,11 +43,12 @@ class Encoder(NamedTuple):
         )
 
     def encode(self, features: Features, scaling: str, rows: Rows | None = None) -> Array:
-        rows = np.arange(len(features.numbers)) if rows is None else rows
-        x = np.zeros((len(rows), self.layout(0).columns), np.float32)
-        block = max(1, BLOCK_VALUES // max(1, x.shape[1]))
-        for start in range(0, len(rows), block):
-            self._fill(x[start : start + block], features.take(rows[start : start + block]), scaling)
+        count = len(features.numbers if rows is None else rows)
+        x = np.zeros((count, self.layout(0).columns), np.float32)
+        size = max(1, BLOCK_VALUES // max(1, x.shape[1]))
+        for start in range(0, count, size):
+            block = slice(start, start + size)
+            self._fill(x[block], features.take(block if rows is None else rows[block]), scaling)
         return x
 
     def in_target_units(self, z: Array) -> Array:
@@ -55,14 +56,15 @@ class Encoder(NamedTuple):
 
     def _fill(self, x: Array, features: Features, scaling: str) -> None:
         numbers, place = features.numbers, len(self.center)
-        with np.errstate(over="ignore"):
-            scaled = (numbers - self.center) / self.spread
-        scaled[np.isnan(scaled)] = 0
-        if scaling == "none":
-            scaled += self.center
-        x[:, :place] = scaled.clip(-LARGEST_INPUT[scaling], LARGEST_INPUT[scaling], out=scaled)
+        with np.errstate(over="ignore"):  # float64 until the centre is off, and then the quicker float32
+            scaled = ((numbers - self.center) / self.spread).astype(np.float32)
+            scaled[np.isnan(scaled)] = 0
+            if scaling == "none":
+                scaled = np.where(np.isnan(numbers), self.center, numbers)
+        scaled.clip(-LARGEST_INPUT[scaling], LARGEST_INPUT[scaling], out=scaled)
         if scaling == "robust":
-            x[:, :place] /= np.sqrt(1 + np.square(x[:, :place] / 3))
+            scaled /= np.sqrt(1 + scaled * scaled / 9)
+        x[:, :place] = scaled
         x[:, place : place + len(self.holed)] = np.isnan(numbers[:, self.holed])
         place += len(self.holed)
 

@@ -9,6 +9,7 @@ from typing import IO, Any
 
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from sweeps.errors import SweepsError
 
@@ -64,15 +65,23 @@ def _write_parquet(chunks: Iterable[pd.DataFrame], path: Path) -> None:
 
 
 def _write_text(chunks: Iterable[pd.DataFrame], file: IO[str], separator: str) -> None:
+    """pandas spells numbers several times slower than this, and Arrow's own writer quotes every word."""
     for number, chunk in enumerate(chunks):
-        safe = pd.concat([_defused(column) for _, column in chunk.items()], axis=1)
-        header = _defused(pd.Series(chunk.columns, dtype="str")).tolist() if number == 0 else False
-        safe.to_csv(file, sep=separator, header=header, index=False, lineterminator="\n")
+        if number == 0:
+            file.write(
+                separator.join(_cells(pd.Series(chunk.columns, dtype="str"), separator).to_pylist()) + "\n"
+            )
+        columns = [_cells(column, separator) for _, column in chunk.items()]
+        lines = pc.binary_join_element_wise(*columns, separator).to_pylist()
+        file.write("\n".join([*lines, ""]))
 
 
-def _defused(cells: "pd.Series[Any]") -> "pd.Series[Any]":
-    """A leading apostrophe stops a spreadsheet from running text as a formula."""
-    if pd.api.types.is_numeric_dtype(cells):
-        return cells
-    text = cells.astype("str")
-    return text.mask(text.str.match(_FORMULA) & ~text.str.fullmatch(_PLAIN_NUMBER), "'" + text)
+def _cells(column: "pd.Series[Any]", separator: str) -> pa.Array:
+    if pd.api.types.is_any_real_numeric_dtype(column):
+        return pa.array(column).cast(pa.string()).fill_null("")
+    places, distinct = column.astype("str").factorize()
+    text = pd.Series(distinct, dtype="str")
+    # A leading apostrophe stops a spreadsheet from running text as a formula.
+    text = text.mask(text.str.match(_FORMULA) & ~text.str.fullmatch(_PLAIN_NUMBER), "'" + text)
+    text = text.mask(text.str.contains(f'["\r\n{separator}]'), '"' + text.str.replace('"', '""') + '"')
+    return pa.array(text).cast(pa.string()).take(pa.array(places, mask=places < 0)).fill_null("")

@@ -17,7 +17,7 @@ REMEDY = "Restore it, or delete it to go on without that trial's weights."
 
 
 def candidates(promising: Sequence[Trial]) -> list[Trial]:
-    """The best trial, then as many of the most promising as fit the disk. One that drops out never returns."""
+    """The best trial, then the most promising that fit the disk. One that drops out never returns."""
     if not promising:
         return []
     best, head = (

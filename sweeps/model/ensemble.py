@@ -3,10 +3,12 @@
 import os
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import cache
+from math import ceil
 from pathlib import Path
 
 import numpy as np
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from nncore.architecture import Architecture
 from nncore.arrays import Array
@@ -19,6 +21,8 @@ from sweeps.model.archive import read_archive, write_archive
 from sweeps.spec.space import Params, recipe_from
 
 BLOCK_ROWS = 8320  # encoded and predicted by one thread at a time
+
+_blas = cache(ThreadpoolController)  # finding the libraries takes milliseconds
 
 
 class Member(Stored):
@@ -46,11 +50,12 @@ class Ensemble:
 
     def outputs(self, features: Features) -> Array:
         """Logits or values, (rows, outputs)."""
-        starts = range(0, max(len(features.numbers), 1), BLOCK_ROWS)
-        blocks = [features.take(slice(start, start + BLOCK_ROWS)) for start in starts]
+        rows, cores = len(features.numbers), os.cpu_count() or 1
+        count = 1 if rows < BLOCK_ROWS // 4 else cores * ceil(rows / (cores * BLOCK_ROWS))  # no thread idles
+        blocks = [features.take(slice(rows * k // count, rows * (k + 1) // count)) for k in range(count)]
         constant = np.array(self.description.constant)
         tasks = [(block, *key) for block in blocks for key in self.encoders]
-        with threadpool_limits(1), ThreadPoolExecutor(os.cpu_count()) as threads:
+        with _blas().limit(limits=1), ThreadPoolExecutor(cores) as threads:
             parts = threads.map(lambda task: self._departure(*task), tasks)
             z = np.concatenate([sum((next(parts) for _ in self.encoders), constant) for _ in blocks])
         return np.asarray(np.clip(z, *self.description.bounds))

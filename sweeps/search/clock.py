@@ -45,10 +45,6 @@ class Clock:
         """The work that `slots` workers can still do."""
         return (self.seconds - self.reserve - self.elapsed) * slots / self.pace
 
-    def check_fits(self, cost: float, slots: int) -> None:
-        if cost > self.cost_left(slots):
-            raise too_little_time(self.seconds)
-
     def until_cutoff(self) -> float:
         """Seconds until trials in flight are given up."""
         return self.seconds * (1 + OVERTIME_SHARE) + OVERTIME_SECONDS - self.reserve - self.elapsed

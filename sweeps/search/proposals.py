@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from math import inf
 from random import Random
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -53,26 +54,28 @@ class Proposer:
         self._sets_epochs = is_range(space["epochs"]) and "epochs" not in setup.spec.space
         self.typical_cost = sizing.cost(within(space, preset.typical))
 
-    def least_cost(self) -> float:
-        """Of the first trial, cut as short as a timed run may cut it."""
-        first = self.propose(0, []).params
+    def first_cost(self, most_cost: float) -> float:
+        """Of the first trial, made to fit `most_cost` if it can be."""
+        first = self.propose(0, [], most_cost).params
         return self._sizing.cost(first | {"epochs": 1} if self._sets_epochs else first)
 
-    def propose(self, number: int, visible: Sequence[Trial]) -> Proposal:
-        """Depends on nothing but the study's settings, the number and the visible trials."""
+    def propose(self, number: int, visible: Sequence[Trial], most_cost: float = inf) -> Proposal:
+        """Depends on nothing but the study's settings and these arguments."""
         if self._setup.spec.search.sampler == "grid":
             return self._seeded(number, Proposal(grid_point(self._setup.space, number)))
-        if number < len(self._first):
+        if number < len(self._first) and (
+            self._sets_epochs or self._sizing.cost(self._first[number].params) <= most_cost
+        ):
             return self._seeded(number, self._first[number])
-        return self._seeded(number, self._sampled(number, visible))
+        return self._seeded(number, self._sampled(number, visible, most_cost))
 
     def propose_in_time(
         self, number: int, visible: Sequence[Trial], in_flight: Sequence[Proposal], allowance: Allowance
     ) -> Proposal | None:
         """Openings, then samples, then the leaders again for longer, each cut to the time that is left."""
-        if not self._sets_epochs:
-            return self.propose(number, visible)
         total, left = allowance
+        if not self._sets_epochs:
+            return self.propose(number, visible, left)
         earlier: list[Trial | Proposal] = [*visible, *in_flight]
         if (
             len(visible) > 1
@@ -113,18 +116,28 @@ class Proposer:
 
         return Sampler(self._setup)
 
-    def _sampled(self, number: int, visible: Sequence[Trial]) -> Proposal:
-        params = self._sampler.sample(number, visible)
+    def _sampled(self, number: int, visible: Sequence[Trial], most_cost: float = inf) -> Proposal:
+        """The first draw that is neither too dear nor bound to diverge; or else the last."""
+        is_tpe = self._setup.spec.search.sampler == "tpe"
+        fatal_rate = _fatal_rate(visible) if is_tpe else inf
+        for params in self._sampler.samples(number, visible):
+            params = within(
+                self._setup.space, self._near_a_leader(params, number, visible) if is_tpe else params
+            )
+            if self._sets_epochs:
+                params = self._cut(params, MOST_SAMPLED_COST * self.typical_cost)
+            if params["learning_rate"] < fatal_rate and self._sizing.cost(params) <= most_cost:
+                break
+        return Proposal(params)
+
+    def _near_a_leader(self, sample: Params, number: int, visible: Sequence[Trial]) -> Params:
+        """Over a dozen keys, a few trials teach TPE little. So it only gets to change a few of a leader's."""
         most = self._preset.most_changes
-        if most and len(params) > most and self._setup.spec.search.sampler == "tpe":
-            # Over a dozen keys, a few trials teach TPE little. So it changes a few keys of a leader.
-            rng = Random(f"{self._setup.spec.search.seed} {number}")
-            starts = [leader.params for leader in most_promising(visible)[:LEADERS]] or [self._preset.typical]
-            params = rng.choice(starts) | {key: params[key] for key in rng.sample(sorted(params), most)}
-        params = within(self._setup.space, params)
-        return Proposal(
-            self._cut(params, MOST_SAMPLED_COST * self.typical_cost) if self._sets_epochs else params
-        )
+        if most is None or len(sample) <= most:
+            return sample
+        rng = Random(f"{self._setup.spec.search.seed} {number}")
+        starts = [leader.params for leader in most_promising(visible)[:LEADERS]] or [self._preset.typical]
+        return rng.choice(starts) | {key: sample[key] for key in rng.sample(sorted(sample), most)}
 
     def _cut(self, params: Params, cost: float) -> Params:
         return params | {"epochs": max(1, min(params["epochs"], self._sizing.epochs_within(params, cost)))}
@@ -135,3 +148,18 @@ class Proposer:
             return proposal
         seed = self._setup.spec.search.seed * 10**6 + number
         return proposal._replace(params=proposal.params | {"seed": seed})
+
+
+def _fatal_rate(trials: Sequence[Trial]) -> float:
+    """The learning rate from which on every trial diverged, if at least two did.
+
+    The best rates lie just below it, so TPE's wide kernels would keep reaching over.
+    """
+    diverged = [trial.params["learning_rate"] for trial in trials if trial.state == "diverged"]
+    if len(diverged) < 2:
+        return inf
+    survived = max(
+        (trial.params["learning_rate"] for trial in trials if trial.state != "diverged"), default=0
+    )
+    above = [rate for rate in diverged if rate > survived]
+    return min(above) if len(above) > 1 else inf

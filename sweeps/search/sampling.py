@@ -1,6 +1,6 @@
 """Optuna's samplers, as pure functions of the seed, the trial's number and the trials that it may see."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import optuna
 from numpy.random import SeedSequence
@@ -12,6 +12,7 @@ from sweeps.search.frozen import distributions, frozen, thawed
 from sweeps.search.quiet import quiet_optuna
 from sweeps.spec.space import Params
 
+DRAWS = 12
 STARTUP_TRIALS = 8  # TPE samples at random until it has seen this many
 # TPE sees the best of the old trials and every recent one, so a proposal's cost does not grow with the study.
 OLD_TRIALS_SEEN, RECENT_TRIALS_SEEN = 25, 150
@@ -22,19 +23,22 @@ class Sampler:
         self._setup, self._searched = setup, distributions(setup)
         self._study, self._seen = _empty_study(), range(0)
 
-    def sample(self, number: int, visible: Sequence[Trial]) -> Params:
+    def samples(self, number: int, visible: Sequence[Trial]) -> Iterator[Params]:
+        """A few draws for one trial, in case the first will not do."""
         search = self._setup.spec.search
-        seed = int(SeedSequence([search.seed, number]).generate_state(1)[0])
         if search.sampler == "tpe":
             self._catch_up(visible)
-            self._study.sampler = TPESampler(seed=seed, n_startup_trials=STARTUP_TRIALS, constant_liar=False)
-        else:
-            self._study.sampler = RandomSampler(seed)
-        asked = self._study.ask(self._searched)
-        params = thawed(asked.params)
-        with quiet_optuna():
-            self._study.tell(asked, state=TrialState.FAIL)  # which samplers ignore
-        return params
+        for seed in SeedSequence([search.seed, number]).generate_state(DRAWS).tolist():
+            if search.sampler == "tpe":
+                self._study.sampler = TPESampler(
+                    seed=seed, n_startup_trials=STARTUP_TRIALS, constant_liar=False
+                )
+            else:
+                self._study.sampler = RandomSampler(seed)
+            asked = self._study.ask(self._searched)
+            with quiet_optuna():
+                self._study.tell(asked, state=TrialState.FAIL)  # which samplers ignore
+            yield thawed(asked.params)
 
     def _catch_up(self, visible: Sequence[Trial]) -> None:
         start = max(0, len(visible) // RECENT_TRIALS_SEEN - 1) * RECENT_TRIALS_SEEN

@@ -74,7 +74,7 @@ def test_labels_keep_their_type(read, labels):
 
 def test_formulas_are_defused_and_numbers_are_not(capsys):
     write_table([pd.DataFrame({"=h": ["=1+1", "-1", "@a", "-x", None], "p": [-0.5, 1, 2, 3, 4]})], None)
-    assert capsys.readouterr().out == "'=h,p\n'=1+1,-0.5\n-1,1.0\n'@a,2.0\n'-x,3.0\n,4.0\n"
+    assert capsys.readouterr().out == "'=h,p\n'=1+1,-0.5\n-1,1\n'@a,2\n'-x,3\n,4\n"
 
 
 @pytest.mark.parametrize("name", ["p.csv", "p.tsv", "p.csv.gz", "p.parquet"])
