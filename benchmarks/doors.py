@@ -100,10 +100,9 @@ def shapes(folder: Path) -> None:
         run = sweeps(folder, "run", f"{name}.csv", "--target", "y", "--time", 15)[0]
         predict = sweeps(folder, "predict", name, f"{name}.csv", "--out", "out.csv")[0]
         study = api.load(name, directory=folder).summary()
-        print(
-            f"{name}: inspect {read:.1f} s, run --time 15 {run:.1f} s, predict all {predict:.1f} s; "
-            f"{study['trial_count']} trials, test {study['test_error']:.3f}, constant {study['constant_error']:.3f}"
-        )
+        errors = f"test {study['test_error']:.3f}, constant {study['constant_error']:.3f}"
+        times = f"inspect {read:.1f} s, run --time 15 {run:.1f} s, predict all {predict:.1f} s"
+        print(f"{name}: {times}; {study['trial_count']} trials, {errors}")
 
 
 def million(folder: Path) -> None:
@@ -116,9 +115,8 @@ def million(folder: Path) -> None:
         study = f'[data]\npath = "{name}.csv"\ntarget = "y"\n[validation]\nfolds = 1\n[space]\nepochs = 2\n'
         (folder / f"{name}.toml").write_text(study)
         fixed[name] = sweeps(folder, "run", f"{name}.toml", "--trials", 2)[0]
-    print(
-        f"ten times the rows: {fixed['large']:.1f} s against {fixed['tenth']:.1f} s, {fixed['large'] / fixed['tenth']:.1f}x"
-    )
+    large, tenth = fixed["large"], fixed["tenth"]
+    print(f"ten times the rows: {large:.1f} s against {tenth:.1f} s, {large / tenth:.1f}x")
 
     command = [*SWEEPS, "run", "large.csv", "--target", "y", "--time", "60", "--name", "minute"]
     start, most = time.perf_counter(), 0
@@ -149,19 +147,11 @@ def peak(folder: Path) -> None:
     rng, size = np.random.default_rng(0), Size(rows=50_000, numbers=16, is_image=False)
     preset, layout = tuned(size), Layout(size.numbers)
     x = rng.standard_normal((size.rows, size.numbers), np.float32)
-    for optimizer in ("soap", "adam"):
-        params = within(preset.space, preset.typical) | {
-            "width": 256,
-            "depth": 3,
-            "epochs": 6,
-            "optimizer": optimizer,
-        }
-        recipe = recipe_from(params)
-        seconds = seconds_of(lambda recipe=recipe: train(recipe, [Examples(x, x[:, 0] * x[:, 1], layout)]))
-        work = 6 * Architecture(recipe, layout).size * size.rows * recipe.epochs
-        print(
-            f"training 3×256, tuned preset, {optimizer}: {work / seconds / matrix_peak():.0%} of the matrix peak"
-        )
+    recipe = recipe_from(within(preset.space, preset.typical) | {"width": 256, "depth": 3, "epochs": 4})
+    examples = Examples(x, x[:, 0] * x[:, 1], layout)
+    work = 6 * Architecture(recipe, layout).size * size.rows * recipe.epochs
+    share = median(work / seconds_of(lambda: train(recipe, [examples])) / matrix_peak() for _ in range(3))
+    print(f"training 3×256 with the tuned preset: {share:.0%} of the matrix peak")
 
 
 PARTS = {"start-up": start_up, "shapes": shapes, "million": million, "peak": peak}

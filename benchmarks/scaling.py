@@ -44,9 +44,8 @@ def coordinator(folder: Path) -> None:
     )
     print(f"2,000 trials, show: {sweeps(folder, 'show', 'moons')[0]:.1f} s")
     seconds, _ = sweeps(folder, "report", "moons")
-    print(
-        f"2,000 trials, report: {seconds:.1f} s, {(folder / 'studies/moons/report.html').stat().st_size / 1e6:.1f} MB"
-    )
+    size = (folder / "studies/moons/report.html").stat().st_size
+    print(f"2,000 trials, report: {seconds:.1f} s, {size / 1e6:.1f} MB")
 
 
 def workers(folder: Path) -> None:

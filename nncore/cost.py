@@ -3,6 +3,8 @@
 The unit is a second on one core of the machine in docs/benchmarks.md, to which the constants were fitted.
 """
 
+from math import prod
+
 from nncore.architecture import Architecture
 from nncore.batches import batching
 from nncore.initializers import KNOT_ROWS
@@ -23,10 +25,11 @@ def training_seconds(architecture: Architecture, rows: int, stack: int = 1) -> f
     step += LAYER_CALLS * (2 + len(architecture.shapes)) / stack
     once = 0.0
     if recipe.optimizer == "soap":
-        for name, shape in architecture.dense.items():
-            for size in turned_sides(name, shape).values():
-                step += 2 * MULTIPLY_ADD * size * shape[0] * shape[1]
-                once += 120 * size**2 * (6 + steps / Soap.TURN_EVERY)
+        for name, sides in turned_sides(architecture).items():
+            shape = architecture.shapes[name]
+            for size in sides.values():
+                step += 2 * MULTIPLY_ADD * size * prod(shape)
+                once += 120 * size**2 * prod(shape[:-2]) * (6 + steps / Soap.TURN_EVERY)
     if recipe.embedding == "piecewise":
         once += layout.numbers * (300_000 + min(rows, KNOT_ROWS) * (40 + 8 * layout.outputs))
     return NANOSECOND * (once + steps * step)

@@ -80,7 +80,10 @@ class Soap(Adam):
     def __init__(self, architecture: Architecture, gradient: Array) -> None:
         super().__init__(architecture, gradient)
         views = [architecture.views(flat) for flat in (gradient, self.mean, self.square)]
-        self.matrices = [_Turned(name, *(view[name] for view in views)) for name in architecture.dense]
+        self.matrices = [
+            _Turned(sides, *(view[name] for view in views))
+            for name, sides in turned_sides(architecture).items()
+        ]
         self.next_turn = 2
 
     def step(self, rate: float) -> None:
@@ -98,10 +101,16 @@ class Soap(Adam):
             matrix.rotate(back=True)
 
 
-def turned_sides(name: str, shape: tuple[int, ...]) -> dict[int, int]:
-    """The sides of a dense layer's matrix that get axes, with their sizes."""
-    most = MOST_TURNED_UNITS, MOST_TURNED_INPUTS if name == "dense0" else MOST_TURNED_UNITS
-    return {side: size for side, size in enumerate(shape) if 1 < size <= most[side]}
+def turned_sides(architecture: Architecture) -> dict[str, dict[int, int]]:
+    """For each matrix, the sides that get axes (0 for outputs, 1 for inputs), with their sizes."""
+    turned = {}
+    for name, shape in architecture.dense.items():
+        most = MOST_TURNED_UNITS, MOST_TURNED_INPUTS if name == "dense0" else MOST_TURNED_UNITS
+        turned[name] = {side: size for side, size in enumerate(shape) if 1 < size <= most[side]}
+    if architecture.embeds_numbers and architecture.recipe.sharp_bins:
+        # Neighbouring bins are nearly one input. In their own axes, one bin is learned as fast as a trend.
+        turned["mix"] = {1: architecture.shapes["mix"][-1]}
+    return turned
 
 
 class _Turned:
@@ -109,13 +118,11 @@ class _Turned:
 
     MEMORY = 0.95
 
-    def __init__(self, name: str, gradient: Array, mean: Array, square: Array) -> None:
+    def __init__(self, sides: dict[int, int], gradient: Array, mean: Array, square: Array) -> None:
         self.gradient, self.mean, self.square = gradient, mean, square
         self.scratch = buffer_like(gradient)
-        stack, sides = len(gradient), turned_sides(name, gradient.shape[1:])
-        self.axes = {
-            side: np.tile(np.eye(size, dtype=gradient.dtype), (stack, 1, 1)) for side, size in sides.items()
-        }
+        stack = (*gradient.shape[:-2], 1, 1)
+        self.axes = {side: np.tile(np.eye(size, dtype=gradient.dtype), stack) for side, size in sides.items()}
         self.covariances = {side: buffer_like(axes) for side, axes in self.axes.items()}
 
     def observe(self) -> None:

@@ -27,6 +27,7 @@ class Recipe:
     embedding_decay: float = _within(0.0, 0, 100)
     bins: int = _within(32, 1, 256)
     targeted_bins: float = _within(0.6, 0, 0.9)
+    sharp_bins: bool = False
     waves: int = _within(12, 1, 256)
     frequency: float = _within(0.1, 1e-4, 1e3)
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from sweeps.data.arrays import Dataset
 from sweeps.data.schema import Schema
 from sweeps.errors import SweepsError
-from sweeps.evaluate.record import Record
+from sweeps.evaluate.record import Record, Setup
 from sweeps.finishing import finish
 from sweeps.folder import StudyFolder
 from sweeps.report.progress import Progress
@@ -52,47 +52,33 @@ class Request:
 def run_study(request: Request, progress: Progress) -> tuple[StudyFolder, Record]:
     spec, clock = request.spec, Clock(request.spec.search.time, request.started)
     with ExitStack() as stack:
-        workers = stack.enter_context(
-            closing(_workers(request))
-        )  # first, as they start while the table is read
+        workers = stack.enter_context(closing(_workers(request)))  # they start while the table is read
+
+        # All that can be refused is refused before anything is written.
         table, fingerprint, data = _read(request, progress)
         folder = StudyFolder(request.root, spec.name or f"{table.target.strip()[:60]}-{fingerprint[:8]}")
         storage, sizing = Storage(folder, request.storage), Sizing(data, spec.data.image_shape)
-        setup = new_setup(
-            folder.name, spec, table, fingerprint, data, sizing, workers.slots, request.inherit_from
-        )
+        old = request.inherit_from
+        setup = new_setup(folder.name, spec, table, fingerprint, data, sizing, workers.slots, old)
         sizing.check_fits(setup.space, 1 if request.scheduler else workers.slots)
-
         if spec.search.time and not folder.exists():
             _check_time(Proposer(setup, sizing), clock, workers.slots)
-        tracker = (
-            stack.enter_context(closing(Tracker(folder, request.tracking_uri))) if request.track else None
-        )
+        tracker = None
+        if request.track:
+            tracker = stack.enter_context(closing(Tracker(folder, request.tracking_uri)))
 
         stack.enter_context(_disk_trouble_explained())
         stack.enter_context(sole_writer(storage))
-        stored = storage.read()
-        if stored:
-            setup = resumed_setup(stored.setup, setup)
-        else:
-            folder.model.unlink(missing_ok=True)
-        if not stored or not has_snapshot(folder.data):
-            save_snapshot(folder.data, data)
+        ledger = stack.enter_context(closing(_open_ledger(storage, setup, data)))
         data = load_snapshot(folder.data)  # mapped, so that the coordinator holds no copy of its own
         workers.share(folder)
 
-        def on_change(record: Record) -> None:
-            progress.update(record)
-            if tracker:
-                tracker.update(record)
-
-        record = stored.changed(setup=setup) if stored else Record(setup=setup)
-        ledger = stack.enter_context(closing(Ledger(storage, record, is_new=not stored, on_change=on_change)))
-        if stored and stored.setup != setup:
-            ledger.open().set("setup", setup)
-        if stored and tracker:
-            tracker.update(record)
-        with progress.training(record, workers.slots, clock):
+        ledger.listeners.append(progress.update)
+        if tracker:
+            ledger.listeners.append(tracker.update)
+            if ledger.trials:
+                tracker.update(ledger.record)
+        with progress.training(ledger.record, workers.slots, clock):
             Coordinator(ledger, workers, sizing, clock).run()
         workers.close()
         finish(ledger, data, folder)
@@ -101,8 +87,22 @@ def run_study(request: Request, progress: Progress) -> tuple[StudyFolder, Record
         return folder, ledger.record
 
 
+def _open_ledger(storage: Storage, asked: Setup, data: Dataset) -> Ledger:
+    folder, stored = storage.folder, storage.read()
+    if stored is None:
+        folder.model.unlink(missing_ok=True)  # of an earlier study by this name
+        save_snapshot(folder.data, data)
+        return Ledger(storage, Record(setup=asked), is_new=True)
+    setup = resumed_setup(stored.setup, asked)
+    if not has_snapshot(folder.data):
+        save_snapshot(folder.data, data)
+    ledger = Ledger(storage, stored.changed(setup=setup), is_new=False)
+    if setup != stored.setup:
+        ledger.open().set("setup", setup)
+    return ledger
+
+
 def _check_time(proposer: Proposer, clock: Clock, slots: int) -> None:
-    """Refuses now, before there is a study to leave behind."""
     left = clock.cost_left(slots)
     if proposer.first_cost(left) > left:
         raise too_little_time(clock.seconds)
@@ -127,8 +127,7 @@ def _read(request: Request, progress: Progress) -> tuple[Schema, str, Dataset]:
     spec = request.spec
     table = read_table(spec.data, request.rows, request.test_rows)
     data = split(table, spec.validation, spec.search.seed)
-    if progress.shown:
-        progress.table(profile(table))
+    progress.table(profile(table))
     return table.schema, table.fingerprint, data
 
 

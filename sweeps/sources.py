@@ -7,7 +7,7 @@ from sweeps.errors import SweepsError, suggest
 from sweeps.evaluate.record import Record
 from sweeps.folder import StudyFolder, study_folders
 from sweeps.running import Request
-from sweeps.search.storage import Storage, read_study
+from sweeps.search.storage import read_study
 from sweeps.spec.files import read_study_file, rebased, table_stem
 from sweeps.spec.study import Spec, build_spec
 
@@ -32,12 +32,11 @@ def request_for(source: Any, options: dict[str, Any], root: Path, started: float
         spec = read_study_file(path, options)
     elif text.startswith("builtin:") or (path.is_file() and (options.get("target") or not folder.exists())):
         spec = build_spec({"name": table_stem(text), "data": {"path": text}}, options)
-    elif stored := Storage(folder, run_only.get("storage")).read() if len(text) < 100 else None:
-        return _resumed(stored, options, root, started, run_only)
+    elif folder.exists() or (run_only.get("storage") and not path.suffix):
+        return _resumed(read_study(folder, run_only.get("storage")), options, root, started, run_only)
     else:
-        known = [each.name for each in study_folders(root)] + [
-            file.as_posix() for file in path.parent.glob("*.*")
-        ]
+        known = [each.name for each in study_folders(root)]
+        known += [file.as_posix() for file in path.parent.glob("*.*")]
         hint = suggest(text, known) if known else "Check the path, or try builtin:digits."
         raise SweepsError(f"There is no file or study named {text!r}. {hint}")
     if spec.data.path is None:

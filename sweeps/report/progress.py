@@ -21,7 +21,7 @@ class Progress:
     """A bar and a line per new best trial on a terminal; a line per trial when piped."""
 
     def __init__(self, *, shown: bool) -> None:
-        self.shown, self._console = shown, console(stderr=True)
+        self._shown, self._console = shown, console(stderr=True)
         self._console.quiet = not shown
         self.resumable: str | None = None  # the study's name, once a trial of it is stored
 
@@ -29,7 +29,7 @@ class Progress:
         self._console.print(printable(text), style=style)
 
     def warn(self, text: str) -> None:
-        if self.shown:
+        if self._shown:
             self.say(f"Warning: {text}", "yellow")
         else:
             warnings.warn(text, stacklevel=2)
@@ -55,7 +55,7 @@ class Progress:
             TimeElapsedColumn(),
             TextColumn("{task.description}", markup=False),
         )
-        live = self.shown and self._console.is_terminal
+        live = self._shown and self._console.is_terminal
         self._bar = Bar(
             *columns, console=self._console, transient=True, refresh_per_second=4, disable=not live
         )

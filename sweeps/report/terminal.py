@@ -46,7 +46,7 @@ def _leaderboard(record: Record, diagnosis: Diagnosis, top: int) -> Table:
             f"{'=' if trial.number in tied and trial is not record.best else ''}{trial.number}",
             number(trial.train_error),
             number(trial.dev_error),
-            number(trial.dev_spread, 2),
+            number(trial.dev_spread or None, 2),
             Text(" " + WORDS[label].replace("high bias and ", "bias+"), COLOURS[label]),
             network(recipe.hidden, recipe.activation),
             *(

@@ -14,10 +14,9 @@ if TYPE_CHECKING:
 
 
 class Ledger:
-    def __init__(
-        self, storage: Storage, record: Record, *, is_new: bool, on_change: Callable[[Record], None]
-    ) -> None:
-        self._storage, self._folder, self._on_change = storage, storage.folder, on_change
+    def __init__(self, storage: Storage, record: Record, *, is_new: bool) -> None:
+        self._storage, self._folder = storage, storage.folder
+        self.listeners: list[Callable[[Record], None]] = []  # each is called after every trial
         self.setup, self.reference, self.result = record.setup, record.reference, record.result
         self.trials, self.promising = list(record.trials), most_promising(record.trials)
         self._is_new = is_new
@@ -53,7 +52,9 @@ class Ledger:
         self.open().add(trial)
         self.trials.append(trial)
         self._drop_all_but(worth_keeping)
-        self._on_change(self.record)
+        record = self.record
+        for listener in self.listeners:
+            listener(record)
 
     def set_reference(self, reference: Reference) -> None:
         self.open().set("reference", reference)

@@ -80,6 +80,7 @@ def test_depth_zero_is_penalised_regression(output, peer):
         {"dropout": 0.3, "noise": 0.1, "lambda_": 1.0},
         {"patience": 1, "learning_rate": 0.2},
         {"embedding": "periodic", "feature_scale": True, "optimizer": "soap", "schedule": "linear"},
+        {"embedding": "piecewise", "optimizer": "soap", "sharp_bins": True, "input_dropout": 0.1},
         {"embedding": "piecewise", "penalty": "decay", "lambda_": 0.1},
     ],
 )

@@ -72,3 +72,11 @@ def test_a_loss_that_blows_up_without_overflowing_has_diverged():
     job = Job(Recipe(learning_rate=100, epochs=2), "rmse")
     with pytest.raises(DivergedError, match="blew up"):
         evaluate_folds(dataset(random_rows(np.random.default_rng(0), 200)), job, [0])
+
+
+def test_a_row_without_weight_does_not_set_the_targets_scale():
+    data = dataset(random_rows(np.random.default_rng(0), 200))
+    rows = data.folds[0].train
+    data.y[rows[0]] = 1e9
+    weighted = replace(data, weights=(np.arange(200) != rows[0]).astype(float))
+    assert fit_encoder(weighted, rows, "standard").target[1] == pytest.approx(data.y[rows[1:]].std())
