@@ -63,9 +63,7 @@ class Coordinator:
     def _fill(self) -> None:
         while True:
             number = len(self._ledger.trials) + len(self._flights)
-            proposal = (
-                self._propose_in_time(number) if self._limit is None else self._propose(number, self._limit)
-            )
+            proposal = self._propose(number, self._limit) if self._limit else self._propose_in_time(number)
             if proposal is None or (cost := self._sizing.cost(proposal.params)) > self._cost_left():
                 return
             stack, prune = self._sizing.stack(proposal.params), self._setup.spec.search.prune
@@ -76,11 +74,9 @@ class Coordinator:
 
     def _visible(self, number: int) -> int:
         """Trial n sees the trials up to n − parallel_trials, however many are stored by now."""
-        return (
-            len(self._ledger.trials)
-            if self._limit is None
-            else max(0, number - self._setup.parallel_trials + 1)
-        )
+        if self._limit is None:
+            return len(self._ledger.trials)
+        return max(0, number - self._setup.parallel_trials + 1)
 
     def _propose(self, number: int, limit: int) -> Proposal | None:
         if number >= limit or len(self._flights) >= self._setup.parallel_trials:

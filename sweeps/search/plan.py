@@ -15,7 +15,7 @@ MOST_GRID_POINTS = 100_000
 def filled_space(spec: Spec, preset: Preset) -> Space:
     rest = dict(preset.space)
     if spec.search.sampler == "grid":
-        rest |= {key: [nearest(rest[key], value)] for key, value in preset.typical.items()}
+        rest |= {key: [value] for key, value in preset.typical.items()}
     if "hidden" in spec.space:
         del rest["width"], rest["depth"]
     space = spec.space | {key: dimension for key, dimension in rest.items() if key not in spec.space}
