@@ -13,7 +13,6 @@ from nncore.optimizers import Soap, turned_sides
 NANOSECOND = 1e-9
 MULTIPLY_ADD = 0.031
 LAYER_CALLS = 20_000  # the interpreter's share of one layer's step, which a stack pays once
-CACHED_VALUES = 400_000  # a stack larger than this gains nothing
 
 
 def training_seconds(architecture: Architecture, rows: int, stack: int = 1) -> float:
@@ -43,10 +42,6 @@ def working_values(architecture: Architecture, rows: int) -> int:
     """How many values one network's step touches."""
     units = 3 * sum(architecture.recipe.hidden) + 3 * architecture.inputs + 2 * _basis(architecture)
     return 6 * architecture.size + units * batching(rows, architecture.recipe.batch_size)[1]
-
-
-def best_stack(architecture: Architecture, rows: int) -> int:
-    return max(1, CACHED_VALUES // working_values(architecture, rows))
 
 
 def _row(architecture: Architecture) -> float:

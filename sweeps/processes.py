@@ -49,7 +49,7 @@ class ProcessPool(Executor):
     def submit(self, fn: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> Future[T]:
         return self.submit_at(0, fn, *args, **kwargs)
 
-    def submit_at(self, rank: int, fn: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> Future[T]:
+    def submit_at(self, rank: float, fn: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> Future[T]:
         """The waiting task of the lowest rank goes first."""
         future: Future[T] = Future()
         self._tasks.put((rank, next(self._arrivals), future, pickle.dumps((fn, args, kwargs))))

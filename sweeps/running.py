@@ -57,7 +57,8 @@ def run_study(request: Request, progress: Progress) -> tuple[StudyFolder, Record
         # All that can be refused is refused before anything is written.
         table, fingerprint, data = _read(request, progress)
         folder = StudyFolder(request.root, spec.name or f"{table.target.strip()[:60]}-{fingerprint[:8]}")
-        storage, sizing = Storage(folder, request.storage), Sizing(data, spec.data.image_shape)
+        storage = Storage(folder, request.storage)
+        sizing = Sizing(data, spec.data.image_shape, prune=spec.search.prune)
         old = request.inherit_from
         setup = new_setup(folder.name, spec, table, fingerprint, data, sizing, workers.slots, old)
         sizing.check_fits(setup.space, 1 if request.scheduler else workers.slots)

@@ -40,7 +40,7 @@ class ClusterWorkers:
             warnings.filterwarnings("ignore", "Sending large graph")
             self._data = self._client.submit(_arrive, load_snapshot(folder.data), pure=False)
 
-    def submit(self, rank: int, task: Callable[..., T], *args: Any) -> Future[tuple[T, Spent]]:
+    def submit(self, rank: float, task: Callable[..., T], *args: Any) -> Future[tuple[T, Spent]]:
         from distributed import KilledWorker
 
         remote = self._client.submit(_on_one_thread, task, self._data, *args, pure=False, priority=-rank)

@@ -105,7 +105,14 @@ class Coordinator:
     def _submit(self, flight: Flight, task: Task) -> None:
         spec, recipe = self._setup.spec, recipe_from(flight.proposal.params)
         job = Job(recipe, self._setup.metric, spec.data.image_shape, calibrated=spec.search.preset == "tuned")
-        self._tasks[self._workers.submit(flight.rank(task), evaluate_folds, job, task)] = flight, task
+        self._tasks[self._workers.submit(self._rank(flight, task), evaluate_folds, job, task)] = flight, task
+
+    def _rank(self, flight: Flight, task: Task) -> float:
+        """The last few trials go dearest first, so that the workers finish together."""
+        closing = (self._limit or inf) - 2 * self._workers.slots
+        if self._setup.spec.search.prune or flight.number < closing:
+            return flight.rank(task)
+        return closing + 1 / (1 + flight.fold_cost * len(task))
 
     def _collect(self, future: Future[Any]) -> None:
         flight, task = self._tasks.pop(future)

@@ -5,7 +5,7 @@ from math import ceil, floor
 import psutil
 
 from nncore.architecture import Architecture
-from nncore.cost import best_stack, prediction_seconds, training_seconds, working_values
+from nncore.cost import prediction_seconds, training_seconds, working_values
 from nncore.training import SNAPSHOTS
 from sweeps.data.arrays import Dataset, spread_sample
 from sweeps.data.encoding import fit_encoder
@@ -16,12 +16,15 @@ from sweeps.spec.space import Params, Space, is_range, recipe_from
 
 MOST_PARAMETERS = 50_000_000
 LONGEST_STACKED_FOLD = 1.0  # seconds; longer ones are better spread over the cores
+# A larger stack outgrows the cache. Long before that, it gains less than pruning single folds would.
+STACKED_VALUES, STACKED_IF_PRUNING = 1_700_000, 400_000
 LAYOUT_ROWS = 50_000
 FOLD_SECONDS, ENCODING_SECONDS = 0.003, 1.5e-8  # per fold, and per value
 
 
 class Sizing:
-    def __init__(self, data: Dataset, image: tuple[int, ...] | None) -> None:
+    def __init__(self, data: Dataset, image: tuple[int, ...] | None, *, prune: bool = True) -> None:
+        self._stacked_values = STACKED_IF_PRUNING if prune else STACKED_VALUES
         self.folds = len(data.folds)
         self.train_rows = sum(len(fold.train) for fold in data.folds) // self.folds
         self.dev_rows = sum(len(fold.dev) for fold in data.folds) // self.folds
@@ -38,7 +41,8 @@ class Sizing:
         architecture = self.architecture(params)
         if training_seconds(architecture, self.train_rows, self.folds) > LONGEST_STACKED_FOLD:
             return 1
-        return ceil(self.folds / ceil(self.folds / best_stack(architecture, self.train_rows)))
+        most = max(1, self._stacked_values // working_values(architecture, self.train_rows))
+        return ceil(self.folds / ceil(self.folds / most))
 
     def cost(self, params: Params) -> float:
         """Reference seconds for all folds, scoring included."""

@@ -22,7 +22,7 @@ class Workers(Protocol):
     def share(self, folder: StudyFolder) -> None:
         """Makes the study's data the first argument of every task."""
 
-    def submit(self, rank: int, task: Callable[..., T], *args: Any) -> Future[tuple[T, Spent]]:
+    def submit(self, rank: float, task: Callable[..., T], *args: Any) -> Future[tuple[T, Spent]]:
         """The result and the time it took, or WorkerDiedError. The lowest rank goes first."""
 
     def close(self) -> None: ...
@@ -45,7 +45,7 @@ class LocalWorkers:
     def share(self, folder: StudyFolder) -> None:
         self._data = SharedSnapshot(folder.data)
 
-    def submit(self, rank: int, task: Callable[..., T], *args: Any) -> Future[tuple[T, Spent]]:
+    def submit(self, rank: float, task: Callable[..., T], *args: Any) -> Future[tuple[T, Spent]]:
         return self._pool.submit_at(rank, timed, task, self._data, *args)
 
     def close(self) -> None:
