@@ -53,7 +53,7 @@ def grid_point(space: Space, number: int) -> Params:
 
 def within(space: Space, wanted: Params) -> Params:
     """The point of the space that is nearest to a recipe from elsewhere."""
-    if "width" in wanted:
+    if "width" in wanted and "depth" in wanted:
         wanted = {"hidden": [wanted["width"]] * wanted["depth"]} | wanted
     return {
         key: nearest(dimension, wanted.get(key, dimension["low"] if is_range(dimension) else dimension[0]))

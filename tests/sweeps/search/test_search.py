@@ -90,3 +90,13 @@ def test_too_little_time_is_said_and_leaves_no_study(tmp_path):
 def test_a_network_past_the_limit_is_refused(tmp_path):
     with pytest.raises(SweepsError, match="the limit is 50,000,000"):
         run(tmp_path, space={"width": 8000, "depth": [1, 5]})
+
+
+@pytest.mark.parametrize("preset", ["plain", "tuned"])
+@pytest.mark.parametrize("layers", [{"depth": 1}, {"width": 4}, {"hidden": [[4], [3, 2]]}, {"depth": 0}])
+def test_any_part_of_the_layers_can_be_fixed(tmp_path, preset, layers):
+    trials = run(
+        tmp_path, preset=preset, sampler="random", trials=2, space=layers | {"epochs": 1}
+    ).record.trials
+    [(key, allowed)] = layers.items()
+    assert all(trial.params[key] in (allowed if key == "hidden" else [allowed]) for trial in trials)
