@@ -66,7 +66,9 @@ class Coordinator:
             proposal = self._propose(number, self._limit) if self._limit else self._propose_in_time(number)
             if proposal is None or (cost := self._sizing.cost(proposal.params)) > self._cost_left():
                 return
-            stack, prune = self._sizing.stack(proposal.params), self._setup.spec.search.prune
+            may_have_leaders = self._limit is None or self._visible(number) > 0
+            prune = self._setup.spec.search.prune and may_have_leaders
+            stack = self._sizing.stack(proposal.params)
             flight = Flight(number, proposal, folds=self._setup.folds, stack=stack, cost=cost, prune=prune)
             self._flights.append(flight)
             for task in flight.tasks:
