@@ -39,6 +39,7 @@ def main() -> None:
         axes.annotate(NAMES.get(peer, peer), place, (0, 7), textcoords="offset points", ha="center")
     axes.set(xscale="log", xlabel="core-seconds a table", ylabel="test loss ÷ CatBoost's")
     axes.set_xticks([10, 20, 50, 100, 200, 500], ["10", "20", "50", "100", "200", "500"])
+    axes.minorticks_off()
     axes.margins(0.08, 0.12)
     axes.spines[["top", "right"]].set_visible(False)
     figure.savefig(args.out, dpi=110)
