@@ -30,6 +30,7 @@ def print_study(record: Record, top: int = 10) -> None:
         out.print("", labelled(_outcome(record, diagnosis)))
     elif record.trials:
         out.print(f"No trial finished. {diagnosis.verdict(record.trials[-1]).advice}")
+        return
     out.print("\nNext", style="dim")
     for line in _next_commands(record):
         out.print(f"  {printable(line)}", soft_wrap=True)
