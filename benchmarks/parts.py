@@ -1,7 +1,7 @@
 """What each part of the search gains. Everything here is scored by cross-validation, never on test rows.
 
 python -m benchmarks.parts recipe TABLES [--only TABLE...]
-python -m benchmarks.parts pruning TABLES [--only TABLE...]
+python -m benchmarks.parts pruning TABLES [--only TABLE...] [--preset plain] [--trials N]
 python -m benchmarks.parts augmentation
 python -m benchmarks.parts coins
 """
@@ -80,9 +80,10 @@ def recipe(chosen: list[dict[str, Any]]) -> None:
         print(f"without {name}: error {error:+.1%}, time {time:+.0%}")
 
 
-def pruning(chosen: list[dict[str, Any]]) -> None:
+def pruning(chosen: list[dict[str, Any]], preset: str, trials: int) -> None:
     for table in chosen:
-        options = {"target": table["target"], "task": table["task"], "trials": 16, "parallel_trials": 3}
+        options = {"target": table["target"], "task": table["task"], "parallel_trials": 3}
+        options |= {"preset": preset, "trials": trials}
         on, off = (study(table["path"], prune=prune, **options) for prune in (True, False))
         seconds = [sum(trial.seconds for trial in each.trials) for each in (on, off)]
         print(
@@ -115,5 +116,12 @@ if __name__ == "__main__":
     parser.add_argument("part", choices=["recipe", "pruning", "augmentation", "coins"])
     parser.add_argument("tables", type=Path, nargs="?")
     parser.add_argument("--only", nargs="+", metavar="TABLE")
+    parser.add_argument("--preset", default="tuned")
+    parser.add_argument("--trials", type=int, default=16)
     args = parser.parse_args()
-    globals()[args.part](*[list(tables(args.tables, args.only))] if args.tables else [])
+    if args.part == "recipe":
+        recipe(list(tables(args.tables, args.only)))
+    elif args.part == "pruning":
+        pruning(list(tables(args.tables, args.only)), args.preset, args.trials)
+    else:
+        {"augmentation": augmentation, "coins": coins}[args.part]()

@@ -24,7 +24,6 @@ from sweeps.report.html.plane import outputs_over
 from sweeps.report.html.predictions import HeldOut, calibration_bins, confusion_counts, held_out
 from sweeps.report.words import number
 from sweeps.search.snapshot import load_snapshot
-from sweeps.spec.presets import span
 
 HOSTILE = "<img src=x onerror=alert(1)>"
 LABELS = ["<b>", ">50K", '"&amp;' + "long" * 50]
@@ -46,7 +45,7 @@ def root(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def binary(root):
-    space = {"learning_rate": span(1e-3, 0.1, log=True)}
+    space = {"learning_rate": {"low": 1e-3, "high": 0.1, "log": True}}
     return run(root, "builtin:moons", "moons", space, sampler="random", trials=12, prune=False, repeats=2)
 
 
