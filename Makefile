@@ -27,7 +27,7 @@ lint: .venv/installed-dev
 	$(BIN)/lint-imports
 
 bench: .venv/installed-dev
-	$(BIN)/python -m benchmarks.doors
+	$(BIN)/python -m benchmarks.latency
 	$(BIN)/python -m benchmarks.scaling
 	$(if $(TABLES),$(BIN)/python -m benchmarks.accuracy "$$TABLES")
 

@@ -15,16 +15,16 @@ from threadpoolctl import threadpool_limits
 
 from nncore import DivergedError
 from nncore.arrays import Array
-from sweeps.data.arrays import Dataset, Features, Fold
-from sweeps.data.schema import Column, Schema, Task
-from sweeps.evaluate.diagnosis import Diagnosis, Label, Verdict
-from sweeps.evaluate.folds import Job, evaluate_folds
-from sweeps.evaluate.record import Curves, Record, Reference, Trial
-from sweeps.evaluate.trees import tree_scores
-from sweeps.search.setups import new_setup
-from sweeps.search.sizing import Sizing
-from sweeps.spec.space import Params, recipe_from
-from sweeps.spec.study import build_spec
+from sweeps.columns.schema import Column, Schema, Task
+from sweeps.config.space import Params, make_recipe
+from sweeps.config.spec import build_spec
+from sweeps.data.dataset import Dataset, Features, Fold
+from sweeps.diagnosis.verdict import Diagnosis, Label, Verdict
+from sweeps.evaluate.baseline import baseline_scores
+from sweeps.evaluate.cross_validation import Job, evaluate_folds
+from sweeps.search.costs import CostModel
+from sweeps.search.setup import new_setup
+from sweeps.store.record import Curves, Record, Reference, Trial
 
 FOLDS, SIGNALS, TREE_SECONDS = 3, 3, 0.5
 FRESH_SEEDS = (300, 301, 302, 303, 304)  # the rule was tuned on other seeds
@@ -127,7 +127,7 @@ def generate(table: Table, task: Task, rng: np.random.Generator) -> Dataset:
 
 def run_trial(data: Dataset, metric: str, params: Params) -> Trial:
     try:
-        folds = evaluate_folds(data, Job(recipe_from(params), metric), range(FOLDS))
+        folds = evaluate_folds(data, Job(make_recipe(params), metric), range(FOLDS))
     except DivergedError:
         return Trial(number=0, state="diverged", params=params)
     train, dev = np.mean([(fold.train_curve, fold.dev_curve) for fold in folds], axis=0).tolist()
@@ -146,8 +146,8 @@ def study(data: Dataset, task: Task, metric: str, trial: Trial) -> Record:
     columns = tuple(Column(name=f"x{k}", kind="number") for k in range(data.features.numbers.shape[1]))
     schema = Schema(target="y", task=task, classes=tuple(map(str, range(data.n_classes))), columns=columns)
     spec = build_spec({}, {"metric": metric, "preset": "plain"})
-    setup = new_setup("case", spec, schema, "", data, Sizing(data, None), 1, None)
-    reference = Reference(dev_scores=tuple(tree_scores(data, metric, TREE_SECONDS)), seconds=0)
+    setup = new_setup("case", spec, schema, "", data, CostModel(data, None), 1, None)
+    reference = Reference(dev_scores=tuple(baseline_scores(data, metric, TREE_SECONDS)), seconds=0)
     return Record(setup=setup, trials=(trial,), reference=reference)
 
 

@@ -18,11 +18,11 @@ from PIL import Image
 import sweeps
 from nncore.arrays import Array
 from sweeps.evaluate.metrics import METRICS
-from sweeps.evaluate.record import Record, Trial
-from sweeps.folder import StudyFolder
-from sweeps.model.candidates import load_outputs
-from sweeps.report.words import number, setting
-from sweeps.search.snapshot import load_snapshot
+from sweeps.formatting import format_number, format_param
+from sweeps.store.candidates import load_outputs
+from sweeps.store.folder import StudyFolder
+from sweeps.store.record import Record, Trial
+from sweeps.store.snapshot import load_snapshot
 
 PROJECT = Path(__file__).resolve().parents[1]
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
@@ -34,7 +34,7 @@ class Experiment(NamedTuple):
     folder: StudyFolder
 
     def name_of(self, trial: Trial) -> str:
-        return ", ".join(f"{key} {setting(trial.params[key])}" for key in self.record.setup.searched)
+        return ", ".join(f"{key} {format_param(trial.params[key])}" for key in self.record.setup.searched)
 
     def dev_rows(self) -> tuple[Array, Array]:
         """Their features and targets, in the order of a trial's out-of-fold outputs."""
@@ -100,7 +100,7 @@ def gradients_and_scaling(figure: Figure, run: Run) -> None:
     left.legend(frameon=False)
 
     scaling = run("scaling")
-    for kind, colour in zip(scaling.record.setup.space["scaling"], COLOURS, strict=False):
+    for kind, colour in zip(scaling.record.setup.space["scaling"].values, COLOURS, strict=False):
         best = next(trial for trial in scaling.record.ranking if trial.recipe.scaling == kind)
         assert best.curves
         right.semilogy(best.curves.epochs, best.curves.train, color=colour, label=scaling.name_of(best))
@@ -142,9 +142,11 @@ def main() -> None:
         def run(name: str) -> Experiment:
             study = sweeps.run(PROJECT / "studies" / f"classic_{name}.toml", directory=scratch)
             experiment = Experiment(study.record, StudyFolder(Path(scratch), study.name))
-            print(f"{study.name}: a constant scores {number(np.mean(study.record.setup.constant_scores))}")
+            print(
+                f"{study.name}: a constant scores {format_number(np.mean(study.record.setup.constant_scores))}"
+            )
             for trial in experiment.record.trials:
-                errors = f"train {number(trial.train_error):<9} dev {number(trial.dev_error)}"
+                errors = f"train {format_number(trial.train_error):<9} dev {format_number(trial.dev_error)}"
                 print(f"  {experiment.name_of(trial):<42}{errors if trial.dev_scores else trial.state}")
             return experiment
 

@@ -12,7 +12,7 @@ from unittest.mock import patch
 
 import sweeps as api
 from benchmarks.common import sweeps
-from benchmarks.doors import table
+from benchmarks.latency import table
 from sweeps.search import coordinator as loop
 
 TINY = {"width": {"low": 2, "high": 8}, "depth": 1, "epochs": 1}
@@ -21,7 +21,7 @@ TINY = {"width": {"low": 2, "high": 8}, "depth": 1, "epochs": 1}
 def coordinator(folder: Path) -> None:
     """All that the coordinator does between two waits counts as holding the workers up."""
     busy: dict[int, float] = defaultdict(float)
-    woke, stored, wait, add = [time.perf_counter()], [0], loop.wait, loop.Ledger.add
+    woke, stored, wait, add = [time.perf_counter()], [0], loop.wait, loop.Recorder.add
 
     def timed_wait(*args: object) -> object:
         busy[stored[0]] += time.perf_counter() - woke[0]
@@ -33,7 +33,7 @@ def coordinator(folder: Path) -> None:
         add(*args)
         stored[0] += 1
 
-    with patch.object(loop, "wait", timed_wait), patch.object(loop.Ledger, "add", counted_add):
+    with patch.object(loop, "wait", timed_wait), patch.object(loop.Recorder, "add", counted_add):
         api.run("builtin:moons", directory=folder, preset="plain", space=TINY, trials=2000, workers=1)
     for first, last in ((50, 150), (1850, 2000)):
         each = sum(busy[trial] for trial in range(first, last)) / (last - first)

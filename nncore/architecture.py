@@ -6,7 +6,7 @@ from itertools import pairwise
 from math import prod
 
 from nncore.arrays import Array, Layout
-from nncore.embeddings import CATEGORY_SIZE
+from nncore.layers.embeddings import CATEGORY_SIZE
 from nncore.recipe import Recipe
 
 

@@ -6,20 +6,22 @@ The unit is a second on one core of the machine in docs/benchmarks.md, to which 
 from math import prod
 
 from nncore.architecture import Architecture
-from nncore.batches import batching
 from nncore.initializers import KNOT_ROWS
-from nncore.optimizers import Soap, turned_sides
+from nncore.training.batches import batching
+from nncore.training.optimizers import Soap, turned_sides
 
 NANOSECOND = 1e-9
 MULTIPLY_ADD = 0.031
 LAYER_CALLS = 20_000  # the interpreter's share of one layer's step, which a stack pays once
 
 
-def training_seconds(architecture: Architecture, rows: int, stack: int = 1) -> float:
-    """For one network that trains on `rows` rows in a stack of `stack`."""
+def training_seconds(
+    architecture: Architecture, rows: int, stack: int = 1, epochs: int | None = None
+) -> float:
+    """For one network that trains on `rows` rows in a stack of `stack`, by default for its recipe's epochs."""
     recipe, layout = architecture.recipe, architecture.layout
     steps, slots = batching(rows, recipe.batch_size)
-    steps *= recipe.epochs
+    steps *= recipe.epochs if epochs is None else epochs
     step = slots * (_row(architecture) + _augmenting(architecture)) + 2.4 * architecture.size
     step += LAYER_CALLS * (2 + len(architecture.shapes)) / stack
     once = 0.0
@@ -38,7 +40,7 @@ def prediction_seconds(architecture: Architecture, rows: int) -> float:
     return NANOSECOND * rows * _row(architecture) * 0.4
 
 
-def working_values(architecture: Architecture, rows: int) -> int:
+def working_set_size(architecture: Architecture, rows: int) -> int:
     """How many values one network's step touches."""
     units = 3 * sum(architecture.recipe.hidden) + 3 * architecture.inputs + 2 * _basis(architecture)
     return 6 * architecture.size + units * batching(rows, architecture.recipe.batch_size)[1]

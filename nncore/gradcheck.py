@@ -5,14 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from nncore.activations import ACTIVATIONS
 from nncore.architecture import Architecture
 from nncore.arrays import Layout
 from nncore.initializers import initial_weights
+from nncore.layers.activations import ACTIVATIONS
 from nncore.losses import as_targets
 from nncore.network import Network, with_ones
-from nncore.penalties import Penalty
 from nncore.recipe import Recipe
+from nncore.training.penalties import Penalty
 
 TOLERANCE = 1e-6
 STEP = 1e-6

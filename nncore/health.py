@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nncore.batches import Examples
-from nncore.layers import Nonlinearity
+from nncore.layers.core import Nonlinearity
 from nncore.losses import as_targets
 from nncore.network import Network, with_ones
-from nncore.training import Trained
+from nncore.training.batches import Examples
+from nncore.training.loop import Trained
 
 FLAT_SLOPE = {"sigmoid": 0.01, "tanh": 0.04}  # 4% of the steepest slope
 
@@ -20,7 +20,7 @@ class Health(NamedTuple):
     last_gradients: tuple[float, ...]  # and after it
 
 
-def examine(trained: Trained, rows: Examples) -> Health:
+def measure_health(trained: Trained, rows: Examples) -> Health:
     architecture, activation = trained.architecture, trained.architecture.recipe.activation
     network = Network(architecture, trained.snapshots[[0, -1]], len(rows.y))
     network.forward(with_ones(rows.x).T[None])

@@ -1,14 +1,19 @@
 """Starting weights."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from nncore.activations import ACTIVATIONS
-from nncore.architecture import Architecture
 from nncore.arrays import Array
-from nncore.knots import bin_edges
+from nncore.layers.activations import ACTIVATIONS
+from nncore.layers.binning import bin_edges
 from nncore.losses import as_targets
+
+if TYPE_CHECKING:  # a recipe checks its choices against this module's table
+    from nncore.architecture import Architecture
 
 KNOT_ROWS = 20_000
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nncore.activations import logistic
 from nncore.arrays import Array, Layout
+from nncore.layers.activations import logistic
 
 SMALLEST_LOGIT = -40.0  # smaller probabilities would send denormal numbers, which are slow, backwards
 

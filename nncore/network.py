@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from nncore.activations import ACTIVATIONS
 from nncore.architecture import Architecture
 from nncore.arrays import Array, buffer
-from nncore.embeddings import CategoryEmbedding, Embeddings, NumberEmbedding
-from nncore.layers import Dense, Dropout, Layer, Nonlinearity, Parameter, Scale
+from nncore.layers.activations import ACTIVATIONS
+from nncore.layers.core import Dense, Dropout, Layer, Nonlinearity, Parameter, Scale
+from nncore.layers.embeddings import CategoryEmbedding, Embeddings, NumberEmbedding
 from nncore.losses import LOSSES
 
 PREDICTION_ROWS = 520  # small enough for the cache; not a power of two, whose strides collide in it

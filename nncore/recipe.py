@@ -1,52 +1,109 @@
-"""Every hyperparameter of a network and of its training."""
+"""Every hyperparameter of a network and of its training, with the values that it may take."""
 
-from dataclasses import dataclass, field
-from typing import Any, Literal
+from collections.abc import Collection
+from dataclasses import dataclass, field, fields
+from numbers import Real
+from typing import Any, NamedTuple
+
+from nncore.initializers import SPREADS
+from nncore.layers.activations import ACTIVATIONS
+from nncore.training.optimizers import OPTIMIZERS
+from nncore.training.schedules import SCHEDULES
+
+MAX_WIDTH, MAX_DEPTH = 8192, 64
 
 
-def _within(default: float, low: float, high: float) -> Any:
-    return field(default=default, metadata={"limits": (low, high)})
+class Domain(NamedTuple):
+    """The values that one hyperparameter may take: numbers within `limits`, or one of `choices`."""
+
+    type: type
+    limits: tuple[float, float] | None = None
+    choices: Collection[Any] = ()
+
+    def validate(self, name: str, value: Any) -> Any:
+        """Returns the value as a plain Python one, or raises ValueError."""
+        if self.type is tuple:
+            if isinstance(value, list | tuple) and len(value) <= MAX_DEPTH:
+                return tuple(WIDTH.validate("width", width) for width in value)
+            rule = f"a list of up to {MAX_DEPTH} widths, as [128, 64]"
+        elif self.limits:
+            low, high = self.limits
+            is_number = isinstance(value, Real) and not isinstance(value, bool)
+            if is_number and low <= value <= high and self.type(value) == value:
+                return self.type(value)
+            rule = f"{'a whole number' if self.type is int else 'a number'} from {low:g} to {high:g}"
+        elif isinstance(value, self.type) and value in self.choices:
+            return value
+        else:
+            rule = "true or false" if self.type is bool else f"one of {', '.join(self.choices)}"
+        raise ValueError(f"{name} must be {rule}; got {value!r}.")
+
+
+WIDTH, DEPTH = Domain(int, (1, MAX_WIDTH)), Domain(int, (0, MAX_DEPTH))
+
+
+def _number(default: float, low: float, high: float) -> Any:
+    return field(default=default, metadata={"domain": Domain(type(default), (low, high))})
+
+
+def _choice(default: str | bool, choices: Collection[Any] = (False, True)) -> Any:
+    return field(default=default, metadata={"domain": Domain(type(default), choices=choices)})
 
 
 @dataclass(frozen=True, kw_only=True)
 class Recipe:
-    """The defaults are the textbook network. docs/study-file.md explains each field."""
+    """A network's shape and how it is trained. The defaults give the textbook network.
 
-    hidden: tuple[int, ...] = (64,)
-    activation: str = "relu"
-    init: Literal["auto", "he", "xavier", "zeros", "large"] = "auto"
-    dropout: float = _within(0.0, 0, 0.95)
-    input_dropout: float = _within(0.0, 0, 0.95)
-    dropout_fades: bool = False
+    docs/study-file.md explains each field. A value outside its limits raises ValueError.
 
-    scaling: Literal["standard", "robust", "none"] = "standard"
-    feature_scale: bool = False
-    scale_decay: float = _within(0.0, 0, 100)
-    embedding: Literal["none", "periodic", "piecewise"] = "none"
-    embedding_size: int = _within(4, 1, 64)
-    embedding_decay: float = _within(0.0, 0, 100)
-    bins: int = _within(32, 1, 256)
-    targeted_bins: float = _within(0.6, 0, 0.9)
-    sharp_bins: bool = False
-    waves: int = _within(12, 1, 256)
-    frequency: float = _within(0.1, 1e-4, 1e3)
+    Examples
+    --------
+    >>> Recipe(hidden=(128, 64), activation="tanh", learning_rate=0.01).epochs
+    40
+    """
 
-    lambda_: float = _within(0.0, 0, 1e9)
-    penalty: Literal["l2", "l1", "decay"] = "l2"
-    penalty_per_weight: bool = False
+    hidden: tuple[int, ...] = field(default=(64,), metadata={"domain": Domain(tuple)})
+    activation: str = _choice("relu", ACTIVATIONS)
+    init: str = _choice("auto", ("auto", *SPREADS))
+    dropout: float = _number(0.0, 0, 0.95)
+    input_dropout: float = _number(0.0, 0, 0.95)
+    dropout_fades: bool = _choice(False)
 
-    optimizer: Literal["sgd", "momentum", "adam", "soap"] = "adam"
-    learning_rate: float = _within(1e-3, 1e-12, 1e6)
-    beta1: float = _within(0.9, 0, 0.9999)
-    beta2: float = _within(0.999, 0, 0.999999)
-    schedule: Literal["constant", "linear", "cosine"] = "constant"
-    epochs: int = _within(40, 1, 1_000_000)
-    batch_size: int = _within(128, 0, 10**9)  # 0 is the full batch
-    patience: int = _within(0, 0, 1_000_000)  # 0 never stops early
-    seed: int = _within(0, 0, 2**63 - 1)
+    scaling: str = _choice("standard", ("standard", "robust", "none"))
+    feature_scale: bool = _choice(False)
+    scale_decay: float = _number(0.0, 0, 100)
+    embedding: str = _choice("none", ("none", "periodic", "piecewise"))
+    embedding_size: int = _number(4, 1, 64)
+    embedding_decay: float = _number(0.0, 0, 100)
+    bins: int = _number(32, 1, 256)
+    targeted_bins: float = _number(0.6, 0, 0.9)
+    sharp_bins: bool = _choice(False)
+    waves: int = _number(12, 1, 256)
+    frequency: float = _number(0.1, 1e-4, 1e3)
 
-    noise: float = _within(0.0, 0, 10)
-    mirror: bool = False
-    shift: float = _within(0.0, 0, 0.5)
-    zoom: float = _within(0.0, 0, 0.5)
-    rotation: float = _within(0.0, 0, 180)
+    lambda_: float = _number(0.0, 0, 1e9)
+    penalty: str = _choice("l2", ("l2", "l1", "decay"))
+    penalty_per_weight: bool = _choice(False)
+
+    optimizer: str = _choice("adam", OPTIMIZERS)
+    learning_rate: float = _number(1e-3, 1e-12, 1e6)
+    beta1: float = _number(0.9, 0, 0.9999)
+    beta2: float = _number(0.999, 0, 0.999999)
+    schedule: str = _choice("constant", SCHEDULES)
+    epochs: int = _number(40, 1, 1_000_000)
+    batch_size: int = _number(128, 0, 10**9)  # 0 is the full batch
+    patience: int = _number(0, 0, 1_000_000)  # 0 never stops early
+    seed: int = _number(0, 0, 2**63 - 1)
+
+    noise: float = _number(0.0, 0, 10)
+    mirror: bool = _choice(False)
+    shift: float = _number(0.0, 0, 0.5)
+    zoom: float = _number(0.0, 0, 0.5)
+    rotation: float = _number(0.0, 0, 180)
+
+    def __post_init__(self) -> None:
+        for name, domain in DOMAINS.items():
+            object.__setattr__(self, name, domain.validate(name, getattr(self, name)))
+
+
+DOMAINS: dict[str, Domain] = {each.name: each.metadata["domain"] for each in fields(Recipe)}

@@ -10,10 +10,10 @@ import pandas as pd
 
 from sweeps.data.new_rows import label_values
 from sweeps.errors import SweepsError
-from sweeps.evaluate.record import Record
-from sweeps.folder import StudyFolder
 from sweeps.model.ensemble import Ensemble, load_ensemble
 from sweeps.model.predictions import predictions
+from sweeps.store.folder import StudyFolder
+from sweeps.store.record import Record
 
 if TYPE_CHECKING:
     from nncore.arrays import Array
@@ -37,7 +37,7 @@ class Study:
     @property
     def record(self) -> Record:
         """Everything that is stored, as of now."""
-        from sweeps.search.storage import read_study
+        from sweeps.store.database import read_study
 
         if self._model_file:
             raise SweepsError(f"{self._model_file} holds a model and no trials. Load its study by name.")
@@ -50,12 +50,12 @@ class Study:
             return load_ensemble(self._model_file)
         if self._folder.model.exists():
             model = load_ensemble(self._folder.model)
-            if all(number < model.description.trials for number in self._folder.kept_trials()):
+            if all(number < model.metadata.trials for number in self._folder.kept_trials()):
                 return model
-        from sweeps.model.assembly import assemble
-        from sweeps.search.snapshot import load_snapshot
+        from sweeps.model.build import build_model
+        from sweeps.store.snapshot import load_snapshot
 
-        return assemble(self.record, load_snapshot(self._folder.data), self._folder).model
+        return build_model(self.record, load_snapshot(self._folder.data), self._folder).model
 
     def summary(self) -> dict[str, Any]:
         """What `sweeps show --json` prints."""
@@ -72,7 +72,7 @@ class Study:
     def predict(self, rows: "pd.DataFrame | Array | str | Path", keep: Sequence[str] = ()) -> pd.DataFrame:
         """One row per input row: `prediction`, and `p_<label>` for each class."""
         source = Path(rows) if isinstance(rows, str) else rows
-        labels = label_values(self.model.description.table)
+        labels = label_values(self.model.metadata.table)
         keep = [keep] if isinstance(keep, str) else keep
         predicted = pd.concat(predictions(self.model, source, labels, keep), ignore_index=True)
         return predicted.set_axis(rows.index) if isinstance(rows, pd.DataFrame) else predicted
@@ -92,8 +92,8 @@ def run(
     """
     started = time.monotonic()
     from sweeps.report.progress import Progress
-    from sweeps.running import run_study
     from sweeps.sources import request_for
+    from sweeps.study import run_study
 
     request = request_for(source, options, Path(directory).resolve(), started)
     folder, _ = run_study(request, Progress(shown=progress))

@@ -77,7 +77,7 @@ class _Sweep(BaseEstimator):  # type: ignore[misc]
 
     def _predictions(self, X: Any) -> pd.DataFrame:
         check_is_fitted(self)
-        numbers = np.arange(len(self.model_.description.table.classes))
+        numbers = np.arange(len(self.model_.metadata.table.classes))
         return pd.concat(predictions(self.model_, self._frame(X, reset=False), numbers))
 
 

@@ -1,16 +1,17 @@
 """The end of a run: the model, its test error and its report."""
 
-from sweeps.data.arrays import Dataset
-from sweeps.evaluate.importance import importance
+from sweeps.data.dataset import Dataset
 from sweeps.evaluate.metrics import METRICS
-from sweeps.evaluate.record import Record, Result
-from sweeps.folder import StudyFolder, replacing
-from sweeps.model.assembly import Assembly, assemble
-from sweeps.search.clock import too_little_time
-from sweeps.search.ledger import Ledger
+from sweeps.files import write_text
+from sweeps.model.build import BuiltModel, build_model
+from sweeps.search.budget import too_little_time
+from sweeps.search.importance import importance
+from sweeps.store.folder import StudyFolder
+from sweeps.store.record import Record, Result
+from sweeps.store.recorder import Recorder
 
 
-def finish(ledger: Ledger, data: Dataset, folder: StudyFolder) -> None:
+def finish(ledger: Recorder, data: Dataset, folder: StudyFolder) -> None:
     """The files first, then the one transaction that says they are there."""
     record = ledger.record
     search, result = record.setup.spec.search, record.current_result
@@ -22,26 +23,25 @@ def finish(ledger: Ledger, data: Dataset, folder: StudyFolder) -> None:
         return
     from sweeps.report.html.page import report_page
 
-    assembly = assemble(record, data, folder)
-    assembly.model.save(folder.model)
-    result = result or _judged(assembly, record, data)
-    with replacing(folder.report) as file:
-        file.write(report_page(record.changed(result=result), data, assembly).encode(errors="replace"))
+    built = build_model(record, data, folder)
+    built.model.save(folder.model)
+    result = result or _judged(built, record, data)
+    write_text(folder.report, report_page(record.changed(result=result), data, built))
     ledger.set_result(result)
 
 
-def _judged(assembly: Assembly, record: Record, data: Dataset) -> Result:
+def _judged(built: BuiltModel, record: Record, data: Dataset) -> Result:
     """Test rows are scored here and nowhere else."""
     test_error = None
     if len(data.test):
-        outputs = assembly.model.outputs(data.features.take(data.test))
-        test_error = float(METRICS[record.setup.metric](outputs, *data.truth(data.test)))
+        outputs = built.model.outputs(data.features.take(data.test))
+        test_error = float(METRICS[record.setup.metric](outputs, *data.y_and_weights(data.test)))
     return Result(
         trials=len(record.trials),
         ensemble=record.setup.spec.search.ensemble,
-        members={member.trial: member.factor for member in assembly.model.description.members},
-        expected_error=assembly.expected_error,
-        interval=assembly.interval,
+        members={member.trial: member.factor for member in built.model.metadata.members},
+        expected_error=built.expected_error,
+        interval=built.interval,
         test_error=test_error,
         test_looks=(record.result.test_looks if record.result else 0) + (test_error is not None),
         importance=importance(record),

@@ -3,13 +3,13 @@
 from pathlib import Path
 from typing import Any
 
+from sweeps.config.files import read_study_file, rebase_paths, table_stem
+from sweeps.config.spec import Spec, build_spec
 from sweeps.errors import SweepsError, suggest
-from sweeps.evaluate.record import Record
-from sweeps.folder import StudyFolder, study_folders
-from sweeps.running import Request
-from sweeps.search.storage import read_study
-from sweeps.spec.files import read_study_file, rebased, table_stem
-from sweeps.spec.study import Spec, build_spec
+from sweeps.store.database import read_study
+from sweeps.store.folder import StudyFolder, study_folders
+from sweeps.store.record import Record
+from sweeps.study import Request
 
 RUN_ONLY = ("storage", "tracking_uri", "scheduler", "track")
 
@@ -64,4 +64,4 @@ def _resumed(
 
 def _located(spec: Spec) -> Spec:
     """Files inside the project are stored by their relative path, so that the project can move."""
-    return rebased(spec, old=Path(), new=Path())
+    return rebase_paths(spec, old=Path(), new=Path())

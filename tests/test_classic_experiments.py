@@ -7,7 +7,7 @@ from statistics import fmean
 import pytest
 
 import sweeps
-from sweeps.evaluate.diagnosis import Diagnosis
+from sweeps.diagnosis.verdict import Diagnosis
 
 PROJECT = Path(__file__).parents[1]
 

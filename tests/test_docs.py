@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 from sklearn.datasets import load_wine
 
-from sweeps.spec.space import KINDS
-from sweeps.spec.study import SECTION_OF
+from sweeps.config.space import DOMAINS
+from sweeps.config.spec import SECTION_OF
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -48,7 +48,7 @@ def test_the_readmes_commands_run(project):
 
 def test_every_key_of_a_study_file_is_documented():
     manual = (ROOT / "docs/study-file.md").read_text() + (ROOT / "docs/tables.md").read_text()
-    assert [key for key in [*KINDS, *SECTION_OF] if f"`{key}`" not in manual] == []
+    assert [key for key in [*DOMAINS, *SECTION_OF] if f"`{key}`" not in manual] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -1,4 +1,4 @@
-"""Studies of earlier versions must open, whole. Add a fixture for a new format; never edit an old one."""
+"""Studies of earlier releases must open, whole. Add a fixture for a new format; never edit an old one."""
 
 import json
 import shutil
@@ -10,28 +10,40 @@ import pytest
 
 import sweeps
 
+FIXTURES = sorted((Path(__file__).parent / "fixtures").glob("format*"))
 
-@pytest.mark.parametrize(
-    "fixture", sorted((Path(__file__).parent / "fixtures").glob("format*")), ids=lambda path: path.name
-)
-def test_a_stored_study_opens_predicts_and_goes_on(fixture, tmp_path):
-    project = shutil.copytree(fixture, tmp_path / "project")
-    stored, expected = (
+
+@pytest.fixture(params=FIXTURES, ids=lambda path: path.name)
+def stored(request, tmp_path):
+    """A copy of a project that a release wrote, and the name of its study."""
+    return shutil.copytree(request.param, tmp_path / "project"), request.param.name.partition("-")[2]
+
+
+def assert_predicts_as_released(study, project):
+    expected = pd.read_csv(project / "predictions.csv").select_dtypes("float")
+    np.testing.assert_allclose(study.predict(project / "new.csv")[list(expected)], expected, 1e-5, 1e-5)
+
+
+def test_it_shows_the_same_results(stored):
+    project, name = stored
+    then, now = (
         json.loads((project / "summary.json").read_text()),
-        pd.read_csv(project / "predictions.csv"),
+        sweeps.load(name, directory=project).summary(),
     )
-    study = sweeps.load("plants", directory=project)
-    summary = study.summary()
     for key in ("best_trial", "expected_error", "test_error", "members"):
-        assert summary[key] == stored[key]
-    for now, then in zip(summary["trials"], stored["trials"], strict=True):
-        assert [now[key] for key in ("state", "params", "dev_scores")] == [
-            then[key] for key in ("state", "params", "dev_scores")
-        ]
+        assert now[key] == then[key]
+    for key in ("number", "state", "params", "dev_scores"):
+        assert [trial[key] for trial in now["trials"]] == [trial[key] for trial in then["trials"]]
 
-    (model := project / "studies/plants/model.npz").rename(project / "model.npz")
-    for each in (sweeps.load(project / "model.npz"), study):  # as stored, and as rebuilt from the trials
-        predicted = each.predict(project / "plants.csv")
-        np.testing.assert_allclose(predicted.iloc[:, 1:], expected.iloc[:, 1:], atol=1e-3)
-    assert len(sweeps.run(project / "plants.toml", directory=project, trials=7).leaderboard()) == 7
-    assert model.exists()
+
+def test_its_model_predicts_the_same(stored):
+    project, name = stored
+    assert_predicts_as_released(sweeps.load(project / "studies" / name / "model.npz"), project)
+    assert_predicts_as_released(sweeps.load(name, directory=project), project)
+
+
+@pytest.mark.parametrize("source", ["{}.toml", "{}"])
+def test_it_extends(stored, source, monkeypatch):
+    project, name = stored
+    monkeypatch.chdir(project)
+    assert len(sweeps.run(source.format(name), trials=8, track=False).leaderboard()) == 8

@@ -1,6 +1,7 @@
 """What the commands share: options, output and the handling of errors."""
 
 import json
+import shlex
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -8,12 +9,12 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from sweeps.errors import SweepsError
-from sweeps.folder import StudyFolder
-from sweeps.report.words import printable
+from sweeps.errors import SweepsError, option_style
+from sweeps.formatting import printable
+from sweeps.store.folder import StudyFolder
 
 if TYPE_CHECKING:
-    from sweeps.evaluate.record import Record
+    from sweeps.store.record import Record
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -26,6 +27,7 @@ class Refusal(click.ClickException):
 
 class Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
+        style = option_style.set(self._spell_option)
         try:
             return super().invoke(ctx)
         except SweepsError as error:
@@ -36,6 +38,18 @@ class Commands(click.Group):
             raise Refusal(
                 printable(f"{error}. Check the path, its permissions and the free disk space.")
             ) from None
+        finally:
+            option_style.reset(style)
+
+    def _spell_option(self, name: str, value: object) -> str:
+        """An option's flag if it has one, or else its key in a study file."""
+        from sweeps.config.spec import SECTION_OF
+
+        params = (each for command in self.commands.values() for each in command.params)
+        if flag := {each.name: each.opts[0] for each in params if isinstance(each, click.Option)}.get(name):
+            return flag if value is None else f"{flag} {shlex.quote(str(value))}"
+        key = f"`{name}`" if value is None else f"{name} = {json.dumps(value, ensure_ascii=False)}"
+        return f"{key} in the study file's [{SECTION_OF[name]}]" if name in SECTION_OF else key
 
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
@@ -76,7 +90,7 @@ def print_json(value: object) -> None:
 
 
 def open_study(name: str, address: str | None) -> tuple[StudyFolder, "Record"]:
-    from sweeps.search.storage import read_study
+    from sweeps.store.database import read_study
 
     folder = StudyFolder(Path.cwd(), name)
     return folder, read_study(folder, address)

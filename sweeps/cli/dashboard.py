@@ -8,8 +8,8 @@ import click
 
 from sweeps.cli import common
 from sweeps.errors import SweepsError
-from sweeps.folder import study_folders
-from sweeps.report.words import printable
+from sweeps.formatting import printable
+from sweeps.store.folder import study_folders
 
 
 @click.command()

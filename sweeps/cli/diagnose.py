@@ -8,11 +8,11 @@ import click
 
 from sweeps.cli import common
 from sweeps.errors import SweepsError
-from sweeps.folder import StudyFolder
-from sweeps.report.words import command
+from sweeps.formatting import format_command
+from sweeps.store.folder import StudyFolder
 
 if TYPE_CHECKING:
-    from sweeps.evaluate.resampling import Fit, Refit
+    from sweeps.diagnosis.resampling import Fit, Refit
 
 
 @click.command()
@@ -26,15 +26,15 @@ def diagnose(name: str, workers: int | None, storage: str | None, as_json: bool)
     Retrains the best recipe on growing shares of the rows, and splits its error into bias and variance.
     The study is not changed, and its test rows are not used.
     """
-    from sweeps.evaluate.folds import Job
-    from sweeps.evaluate.resampling import retrain
-    from sweeps.report.data_size import data_size_summary, print_data_size
-    from sweeps.search.snapshot import load_snapshot
+    from sweeps.diagnosis.resampling import retrain
+    from sweeps.evaluate.cross_validation import Job
+    from sweeps.report.learning_curve import data_size_summary, print_data_size
+    from sweeps.store.snapshot import load_snapshot
 
     folder, record = common.open_study(name, storage)
     if not record.best:
         raise SweepsError(
-            f"Study {name!r} has no complete trial. Run more: {command('run', name, '--time 60s')}"
+            f"Study {name!r} has no complete trial. Run more: {format_command('run', name, '--time 60s')}"
         )
     data = load_snapshot(folder.data)
     job = Job(record.best.recipe, record.setup.metric, record.setup.spec.data.image_shape)
@@ -46,14 +46,15 @@ def diagnose(name: str, workers: int | None, storage: str | None, as_json: bool)
 def _train(tasks: Sequence["Refit"], folder: StudyFolder, slots: int | None) -> list["Fit | None"]:
     from rich.progress import track
 
-    from sweeps.evaluate.resampling import refit
-    from sweeps.processes import WorkerDiedError
+    from sweeps.diagnosis.resampling import refit
     from sweeps.report.console import console
-    from sweeps.search.workers import LocalWorkers, available_cores
+    from sweeps.system import usable_cores
+    from sweeps.workers.local import LocalWorkers
+    from sweeps.workers.pool import WorkerDiedError
 
     stderr = console(stderr=True)
     stderr.print(f"Retraining the best recipe {len(tasks)} times.")
-    with closing(LocalWorkers(min(slots or available_cores(), len(tasks)))) as workers:
+    with closing(LocalWorkers(min(slots or usable_cores(), len(tasks)))) as workers:
         workers.share(folder)
         futures = [workers.submit(0, refit, task) for task in tasks]
         try:

@@ -5,8 +5,8 @@ from pathlib import Path
 import click
 
 from sweeps.cli import common
-from sweeps.folder import replacing
-from sweeps.report.words import printable
+from sweeps.files import write_text
+from sweeps.formatting import printable
 
 
 @click.command()
@@ -19,16 +19,15 @@ from sweeps.report.words import printable
 @common.storage
 def report(name: str, out: Path | None, storage: str | None) -> None:
     """Write a study as one HTML page that works offline."""
-    from sweeps.model.assembly import assemble
+    from sweeps.model.build import build_model
     from sweeps.report.html.page import report_page
-    from sweeps.search.snapshot import load_snapshot
+    from sweeps.store.snapshot import load_snapshot
 
     folder, record = common.open_study(name, storage)
     data = load_snapshot(folder.data)
-    page = report_page(record, data, assemble(record, data, folder) if record.best else None)
+    page = report_page(record, data, build_model(record, data, folder) if record.best else None)
     out = out or folder.report.relative_to(folder.root)
-    with replacing(out) as file:
-        file.write(page.encode(errors="replace"))
+    write_text(out, page)
     click.echo(printable(str(out)))
 
 

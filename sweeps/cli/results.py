@@ -7,11 +7,12 @@ import click
 
 from sweeps.cli import common
 from sweeps.errors import SweepsError
-from sweeps.folder import replacing, study_folders
-from sweeps.report.words import printable
+from sweeps.files import write_text
+from sweeps.formatting import printable
+from sweeps.store.folder import study_folders
 
 if TYPE_CHECKING:
-    from sweeps.evaluate.record import Record, Trial
+    from sweeps.store.record import Record, Trial
 
 
 @click.command("list")
@@ -20,7 +21,7 @@ def list_studies(as_json: bool) -> None:
     """List the studies in this folder."""
     from sweeps.report.summary import headline
     from sweeps.report.terminal import print_studies
-    from sweeps.search.storage import read_study
+    from sweeps.store.database import read_study
 
     records = []
     for folder in study_folders(Path.cwd()):
@@ -90,14 +91,13 @@ def export(name: str, trial: int | None, folds: bool, out: Path | None, storage:
     folder, record = common.open_study(name, storage)
     if folds:
         from sweeps.data.new_rows import write_table
-        from sweeps.search.snapshot import load_snapshot
+        from sweeps.store.snapshot import load_snapshot
 
         return write_table([fold_table(load_snapshot(folder.data))], out)
     text = trial_file(record, _trial(record, trial), out.parent if out else Path())
     if out is None:
         return click.echo(text, nl=False)
-    with replacing(out) as file:
-        file.write(text.encode())
+    write_text(out, text)
     return None
 
 

@@ -7,8 +7,8 @@ import click
 
 from sweeps.cli import common
 from sweeps.errors import SweepsError
-from sweeps.folder import replacing
-from sweeps.report.words import command, printable
+from sweeps.files import write_text
+from sweeps.formatting import format_command, printable
 
 
 @click.command()
@@ -35,7 +35,7 @@ def predict(name: str, table: Path, out: Path | None, keep: tuple[str, ...], sto
     if out and out.resolve() == table.resolve():
         raise SweepsError(f"--out would overwrite the table {table}. Name another file.")
     model = load(name, storage=storage).model
-    write_table(predictions(model, table, np.array(model.description.table.classes, object), keep), out)
+    write_table(predictions(model, table, np.array(model.metadata.table.classes, object), keep), out)
     if out:
         click.echo(printable(f"Wrote {out}."), err=True)
 
@@ -49,11 +49,11 @@ def inspect(table: str, as_json: bool, **options: Any) -> None:
 
     TABLE is a table, builtin:NAME or a study file.
     """
+    from sweeps.config.files import read_study_file
+    from sweeps.config.spec import build_spec
     from sweeps.data.profile import profile
     from sweeps.data.table import read_table
     from sweeps.report.inspection import print_profile
-    from sweeps.spec.files import read_study_file
-    from sweeps.spec.study import build_spec
 
     is_study_file = table.lower().endswith(".toml")
     spec = (
@@ -70,10 +70,9 @@ def inspect(table: str, as_json: bool, **options: Any) -> None:
 @click.option("--out", type=click.Path(dir_okay=False, path_type=Path), help="[default: studies/NAME.toml]")
 def init(table: str, out: Path | None, **options: Any) -> None:
     """Write a commented study file for a table."""
+    from sweeps.config.files import commented_study_file, rebase_paths, table_stem
+    from sweeps.config.spec import build_spec
     from sweeps.data.table import read_table
-    from sweeps.spec.files import rebased, table_stem
-    from sweeps.spec.study import build_spec
-    from sweeps.spec.template import commented_study_file
 
     out = out or Path("studies", f"{table_stem(table)}.toml")
     if out.exists():
@@ -81,10 +80,9 @@ def init(table: str, out: Path | None, **options: Any) -> None:
     spec = build_spec({"data": {"path": table}}, options)
     schema = read_table(spec.data).schema
     found = {"target": schema.target, "task": "classification" if schema.classes else "regression"}
-    spec = rebased(build_spec(spec.model_dump(), found), old=Path(), new=out.parent)
-    with replacing(out) as file:
-        file.write(commented_study_file(spec.data).encode())
-    click.echo(printable(f"Wrote {out}. Next: {command('run', str(out))}"))
+    spec = rebase_paths(build_spec(spec.model_dump(), found), old=Path(), new=out.parent)
+    write_text(out, commented_study_file(spec.data))
+    click.echo(printable(f"Wrote {out}. Next: {format_command('run', str(out))}"))
 
 
 COMMANDS = (predict, inspect, init)

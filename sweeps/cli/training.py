@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from sweeps.cli import common
-from sweeps.report.words import command
+from sweeps.formatting import format_command
 
 INTERRUPTED = 130
 
@@ -41,14 +41,14 @@ def run(source: str, as_json: bool, **options: Any) -> None:
         from sweeps.report.progress import Progress
         from sweeps.report.summary import summary
         from sweeps.report.terminal import print_study
-        from sweeps.running import run_study
         from sweeps.sources import request_for
+        from sweeps.study import run_study
 
         progress = Progress(shown=True)
         _, record = run_study(request_for(source, options, Path.cwd(), common.STARTED), progress)
     except KeyboardInterrupt:
         name = progress and progress.resumable
-        shortcut = f", or: {command('run', name)}" if name else "."
+        shortcut = f", or: {format_command('run', name)}" if name else "."
         click.echo(
             f"\nStopped. Finished trials are saved. To resume, run the same command again{shortcut}", err=True
         )

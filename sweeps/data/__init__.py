@@ -1,1 +1,1 @@
-"""File to typed table to splits to encoded folds."""
+"""The table, its splits, its preprocessing and its profile."""

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sweeps.data.arrays import Features, Rows
-from sweeps.data.schema import Schema
+from sweeps.columns.schema import Schema
+from sweeps.data.dataset import Features, Rows
 
 NEAR_PERFECT = 0.97
 RARE_CLASS_ROWS = 5

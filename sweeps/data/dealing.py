@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from sweeps.data.arrays import Rows
+from sweeps.data.dataset import Rows
 
 
 def _shuffled_within(strata: Rows, rng: np.random.Generator) -> Rows:

@@ -4,11 +4,11 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from sweeps.data.arrays import MISSING_LEVEL, Rows
-from sweeps.data.categories import level_codes, levels_of
-from sweeps.data.cells import Cells, Numbers, Text, as_text
-from sweeps.data.inference import Inference
-from sweeps.data.schema import Schema
+from sweeps.columns.categories import level_codes, levels_of
+from sweeps.columns.cells import Cells, Numbers, Text, as_text
+from sweeps.columns.inference import Inference
+from sweeps.columns.schema import Schema
+from sweeps.data.dataset import MISSING_LEVEL, Rows
 from sweeps.errors import SweepsError, suggest
 
 

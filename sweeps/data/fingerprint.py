@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sweeps.data.names import folded
-from sweeps.data.schema import Schema
+from sweeps.columns.schema import Schema
+from sweeps.io.names import folded
 
 _BLOCK_CELLS = 2**18
 

@@ -3,12 +3,12 @@
 from dataclasses import replace
 from difflib import get_close_matches
 
-from sweeps.data.cells import Wanted
-from sweeps.data.names import NameFinder, positions
-from sweeps.data.opening import Input, open_source
-from sweeps.data.schema import Schema
-from sweeps.data.source import Request, Source
+from sweeps.columns.cells import Wanted
+from sweeps.columns.schema import Schema
 from sweeps.errors import SweepsError
+from sweeps.io.names import NameFinder, positions
+from sweeps.io.readers import Input, open_source
+from sweeps.io.source import Request, Source
 
 
 def open_like(rows: Input, schema: Schema) -> Source:

@@ -11,14 +11,14 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from sweeps.data.arrays import Features
-from sweeps.data.cells import read_batch
-from sweeps.data.convert import Converter
+from sweeps.columns.cells import read_batch
+from sweeps.columns.convert import Converter
+from sweeps.columns.schema import Schema
+from sweeps.data.dataset import Features
 from sweeps.data.matching import open_like, wanted_features
-from sweeps.data.names import NameFinder
-from sweeps.data.schema import Schema
-from sweeps.data.source import Batch
-from sweeps.data.writing import write_table
+from sweeps.io.names import NameFinder
+from sweeps.io.source import Batch
+from sweeps.io.writers import write_table
 
 __all__ = ["label_values", "read_new_rows", "write_table"]
 

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sweeps.data.arrays import MISSING_LEVEL, Features
 from sweeps.data.checks import count_duplicates, find_warnings
+from sweeps.data.dataset import MISSING_LEVEL, Features
 from sweeps.data.table import Table
 
 SHOWN_LEVELS = 50

@@ -3,11 +3,11 @@
 import math
 from dataclasses import dataclass
 
-from sweeps.data.names import NameFinder
-from sweeps.data.schema import Kind
-from sweeps.data.source import Source
+from sweeps.columns.schema import Kind
+from sweeps.config.spec import DataSpec
 from sweeps.errors import SweepsError, suggest
-from sweeps.spec.data import DataSpec
+from sweeps.io.names import NameFinder
+from sweeps.io.source import Source
 
 
 @dataclass(frozen=True)

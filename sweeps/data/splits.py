@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from sweeps.data.arrays import Dataset, Fold, Rows
+from sweeps.config.spec import ValidationSpec
+from sweeps.data.dataset import Dataset, Fold, Rows
 from sweeps.data.dealing import cut_periods, deal_groups, deal_rows, stratified_sample
 from sweeps.errors import SweepsError
-from sweeps.spec.data import ValidationSpec
 
 if TYPE_CHECKING:
     from sweeps.data.table import Table

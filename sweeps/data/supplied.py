@@ -6,19 +6,19 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from sweeps.columns.categories import levels_of
+from sweeps.columns.cells import Text, as_text, keep_rows, read_all
+from sweeps.columns.convert import Converter
+from sweeps.columns.inference import Inference
+from sweeps.columns.schema import Schema
+from sweeps.columns.target import read_answers
 from sweeps.data import design
-from sweeps.data.arrays import Features
-from sweeps.data.categories import levels_of
-from sweeps.data.cells import Text, as_text, keep_rows, read_all
-from sweeps.data.convert import Converter
-from sweeps.data.inference import Inference
+from sweeps.data.dataset import Features
 from sweeps.data.matching import open_like, wanted_features
-from sweeps.data.names import NameFinder
-from sweeps.data.opening import Input
 from sweeps.data.roles import Roles
-from sweeps.data.schema import Schema
-from sweeps.data.target import read_answers
 from sweeps.errors import SweepsError
+from sweeps.io.names import NameFinder
+from sweeps.io.readers import Input
 
 
 class SuppliedRows(NamedTuple):

@@ -10,23 +10,24 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from sweeps.data import builtin, design, limits
-from sweeps.data.arrays import Features
-from sweeps.data.cells import Cells, Numbers, Text, as_text, keep_rows, read_all
-from sweeps.data.convert import Converter
+from sweeps.columns.cells import Cells, Numbers, Text, as_text, keep_rows, read_all
+from sweeps.columns.convert import Converter
+from sweeps.columns.inference import Inference
+from sweeps.columns.numbers import MISSING_WORDS
+from sweeps.columns.schema import Column, Schema
+from sweeps.columns.target import describe_target, read_answers
+from sweeps.config.spec import DataSpec, ReadingSpec
+from sweeps.data import design
+from sweeps.data.dataset import Features
 from sweeps.data.fingerprint import fingerprint
-from sweeps.data.inference import Inference
-from sweeps.data.names import UNNAMED, NameFinder
-from sweeps.data.numerals import MISSING_WORDS
-from sweeps.data.opening import open_source
 from sweeps.data.roles import Roles, assign_roles
-from sweeps.data.schema import Column, Schema
-from sweeps.data.source import Request, Source
 from sweeps.data.supplied import SuppliedRows, read_supplied_rows
-from sweeps.data.target import describe_target, read_answers
-from sweeps.data.typed import open_columns
 from sweeps.errors import SweepsError
-from sweeps.spec.data import DataSpec, ReadingSpec
+from sweeps.io import builtin, limits
+from sweeps.io.frames import open_columns
+from sweeps.io.names import UNNAMED, NameFinder
+from sweeps.io.readers import open_source
+from sweeps.io.source import Request, Source
 
 
 @dataclass(frozen=True)

@@ -1,1 +1,1 @@
-"""Recipe and folds to result: scores, diagnosis and comparison. Nothing here touches the disk."""
+"""Cross-validation, metrics, the comparison of trials, and the baseline."""

@@ -4,7 +4,7 @@ from math import atan, cos, inf, pi, sin, sqrt
 from statistics import fmean, variance
 from typing import NamedTuple
 
-from sweeps.evaluate.record import Record, Setup, Trial
+from sweeps.store.record import Record, Setup, Trial
 
 SIGNIFICANCE = 0.05
 

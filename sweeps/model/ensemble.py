@@ -13,14 +13,16 @@ from threadpoolctl import ThreadpoolController
 from nncore.architecture import Architecture
 from nncore.arrays import Array
 from nncore.network import raw_outputs
-from sweeps.data.arrays import Features
-from sweeps.data.encoding import Encoder
-from sweeps.data.schema import Schema
-from sweeps.evaluate.record import Stored
-from sweeps.model.archive import read_archive, write_archive
-from sweeps.spec.space import Params, recipe_from
+from sweeps.columns.schema import Schema
+from sweeps.config.space import Params, make_recipe
+from sweeps.data.dataset import Features
+from sweeps.data.preprocessing import Preprocessor
+from sweeps.store.archive import read_archive, write_archive
+from sweeps.store.record import Stored
 
 BLOCK_ROWS = 8320  # encoded and predicted by one thread at a time
+
+PARTS = ("center", "spread", "holed", "slots", "target")
 
 _blas = cache(ThreadpoolController)  # finding the libraries takes milliseconds
 
@@ -31,7 +33,7 @@ class Member(Stored):
     params: Params
 
 
-class Description(Stored):
+class Metadata(Stored):
     study: str
     study_id: str
     trials: int  # how many the study had
@@ -44,8 +46,8 @@ class Description(Stored):
 
 @dataclass(frozen=True)
 class Ensemble:
-    description: Description
-    encoders: dict[tuple[str, int], Encoder]  # by scaling and fold
+    metadata: Metadata
+    preprocessors: dict[tuple[str, int], Preprocessor]  # by scaling and fold
     weights: dict[tuple[int, int], Array]  # by trial and fold
 
     def outputs(self, features: Features) -> Array:
@@ -53,46 +55,48 @@ class Ensemble:
         rows, cores = len(features.numbers), os.cpu_count() or 1
         count = 1 if rows < BLOCK_ROWS // 4 else cores * ceil(rows / (cores * BLOCK_ROWS))  # no thread idles
         blocks = [features.take(slice(rows * k // count, rows * (k + 1) // count)) for k in range(count)]
-        constant = np.array(self.description.constant)
-        tasks = [(block, *key) for block in blocks for key in self.encoders]
+        constant = np.array(self.metadata.constant)
+        tasks = [(block, *key) for block in blocks for key in self.preprocessors]
         with _blas().limit(limits=1), ThreadPoolExecutor(cores) as threads:
             parts = threads.map(lambda task: self._departure(*task), tasks)
-            z = np.concatenate([sum((next(parts) for _ in self.encoders), constant) for _ in blocks])
-        return np.asarray(np.clip(z, *self.description.bounds))
+            z = np.concatenate([sum((next(parts) for _ in self.preprocessors), constant) for _ in blocks])
+        return np.asarray(np.clip(z, *self.metadata.bounds))
 
     def _departure(self, features: Features, scaling: str, fold: int) -> Array:
-        """What the networks behind one encoder add to the constant."""
-        about, encoder = self.description, self.encoders[scaling, fold]
-        x, layout = encoder.encode(features, scaling), encoder.layout(len(about.table.classes))
+        """What the networks behind one preprocessor add to the constant."""
+        about, preprocessor = self.metadata, self.preprocessors[scaling, fold]
+        x, layout = preprocessor.transform(features, scaling), preprocessor.layout(len(about.table.classes))
         total = np.zeros((len(x), layout.outputs))
         for member in about.members:
-            if (recipe := recipe_from(member.params)).scaling == scaling:
+            if (recipe := make_recipe(member.params)).scaling == scaling:
                 z = raw_outputs(Architecture(recipe, layout), self.weights[member.trial, fold][None], x)[0]
-                total += member.factor * (encoder.in_target_units(z) - about.constant)
+                total += member.factor * (preprocessor.unscale_target(z) - about.constant)
         return total * about.fold_shares[fold]
 
     def save(self, path: Path) -> None:
-        arrays = {"description": np.frombuffer(self.description.model_dump_json().encode(), np.uint8)}
+        arrays = {"description": np.frombuffer(self.metadata.model_dump_json().encode(), np.uint8)}
         arrays |= {f"weights/{trial}/{fold}": flat for (trial, fold), flat in self.weights.items()}
-        for (scaling, fold), encoder in self.encoders.items():
-            arrays |= {f"{part}/{scaling}/{fold}": array for part, array in encoder._asdict().items()}
+        for (scaling, fold), preprocessor in self.preprocessors.items():
+            arrays |= {
+                f"{part}/{scaling}/{fold}": array for part, array in zip(PARTS, preprocessor, strict=True)
+            }
         write_archive(path, arrays)
 
 
 def load_ensemble(path: Path) -> Ensemble:
     with read_archive(path, "Restore it, or delete it and run its study again to rebuild it.") as archive:
-        about = Description.model_validate_json(archive["description"].tobytes())
+        about = Metadata.model_validate_json(archive["description"].tobytes())
         folds = range(len(about.fold_shares))
-        encoders = {
-            (scaling, fold): Encoder(*(archive[f"{part}/{scaling}/{fold}"] for part in Encoder._fields))
+        preprocessors = {
+            (scaling, fold): Preprocessor(*(archive[f"{part}/{scaling}/{fold}"] for part in PARTS))
             for scaling in scalings(about)
             for fold in folds
         }
         weights = {
             (m.trial, fold): archive[f"weights/{m.trial}/{fold}"] for m in about.members for fold in folds
         }
-    return Ensemble(about, encoders, weights)
+    return Ensemble(about, preprocessors, weights)
 
 
-def scalings(description: Description) -> list[str]:
-    return sorted({recipe_from(member.params).scaling for member in description.members})
+def scalings(description: Metadata) -> list[str]:
+    return sorted({make_recipe(member.params).scaling for member in description.members})

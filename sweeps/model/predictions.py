@@ -16,7 +16,7 @@ def predictions(
     model: Ensemble, source: Path | pd.DataFrame | Array, labels: Array, keep: Sequence[str] = ()
 ) -> Iterator[pd.DataFrame]:
     """Chunks of the kept columns, `prediction` (one of `labels`, for classes), and `p_<label>` per class."""
-    schema = model.description.table
+    schema = model.metadata.table
     names = [f"p_{label}" for label in schema.classes]
     if taken := sorted({"prediction", *names}.intersection(keep)):
         raise SweepsError(

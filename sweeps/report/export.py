@@ -5,10 +5,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from sweeps.data.arrays import Dataset
-from sweeps.evaluate.record import Record, Trial
-from sweeps.spec.files import rebased, study_file_text
-from sweeps.spec.study import build_spec
+from sweeps.config.files import rebase_paths, study_file_text
+from sweeps.config.spec import build_spec
+from sweeps.data.dataset import Dataset
+from sweeps.store.record import Record, Trial
 
 
 def trial_file(record: Record, trial: Trial, home: Path) -> str:
@@ -16,7 +16,7 @@ def trial_file(record: Record, trial: Trial, home: Path) -> str:
     written = record.setup.spec.model_dump(exclude={"name"})
     space = {key: [value] for key, value in trial.params.items()}
     spec = build_spec(written, {"space": space, "trials": 1, "sampler": "grid"})
-    return study_file_text(rebased(spec, old=Path(), new=home))
+    return study_file_text(rebase_paths(spec, old=Path(), new=home))
 
 
 def fold_table(data: Dataset) -> pd.DataFrame:

@@ -3,8 +3,8 @@
 from collections import Counter
 from typing import Any
 
+from sweeps.formatting import format_number, pluralize, printable
 from sweeps.report.console import console, grid
-from sweeps.report.words import counted, number, printable
 
 LISTED = 4
 
@@ -13,19 +13,19 @@ def brief(profile: dict[str, Any]) -> list[str]:
     kinds = Counter(column["kind"] for column in profile["columns"] if column["name"] != profile["target"])
     used = ", ".join(f"{count:,} {kind}" for kind, count in kinds.items() if kind != "ignored")
     task = (
-        f"{profile['task']} ({counted(len(profile['classes']), 'class')})"
+        f"{profile['task']} ({pluralize(len(profile['classes']), 'class')})"
         if profile.get("classes")
         else profile["task"]
     )
-    lines = [f"{counted(profile['rows'], 'row')}. Target {profile['target']!r}: {task}. Columns: {used}."]
+    lines = [f"{pluralize(profile['rows'], 'row')}. Target {profile['target']!r}: {task}. Columns: {used}."]
     if left_out := [
         f"{each['name']!r} ({each['why']})" for each in profile["columns"] if each["kind"] == "ignored"
     ]:
         lines.append(f"Left out: {_some(left_out)}.")
     if profile["rows_without_target"]:
-        lines.append(f"Left out: {counted(profile['rows_without_target'], 'row')} without a target.")
+        lines.append(f"Left out: {pluralize(profile['rows_without_target'], 'row')} without a target.")
     if profile["duplicate_rows"]:
-        lines.append(f"{counted(profile['duplicate_rows'], 'duplicate row')}.")
+        lines.append(f"{pluralize(profile['duplicate_rows'], 'duplicate row')}.")
     return lines
 
 
@@ -50,7 +50,7 @@ def _holds(column: dict[str, Any]) -> str:
     if column["kind"] == "category":
         return _counts(column["levels"], column.get("distinct"))
     if column["kind"] == "number":
-        return f"mean {number(column['mean'])}"
+        return f"mean {format_number(column['mean'])}"
     return str(column.get("why") or f"{column.get('first')} to {column.get('last')}")
 
 

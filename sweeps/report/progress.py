@@ -9,12 +9,12 @@ from rich.progress import BarColumn, SpinnerColumn, TextColumn, TimeElapsedColum
 from rich.progress import Progress as Bar
 
 from sweeps.evaluate.metrics import METRICS
-from sweeps.evaluate.record import Record, Trial
+from sweeps.formatting import format_network, format_number, pluralize, printable
 from sweeps.report.console import console
 from sweeps.report.inspection import brief
-from sweeps.report.words import counted, network, number, printable
-from sweeps.search.clock import Clock
+from sweeps.search.budget import Budget
 from sweeps.search.plan import trial_limit
+from sweeps.store.record import Record, Trial
 
 
 class Progress:
@@ -41,14 +41,16 @@ class Progress:
             self.warn(warning)
 
     @contextmanager
-    def training(self, record: Record, workers: int, clock: Clock) -> Iterator[None]:
+    def training(self, record: Record, workers: int, clock: Budget) -> Iterator[None]:
         setup, done = record.setup, len(record.trials)
         self._limit, self._clock = trial_limit(setup.spec, setup.space), clock
         self._best = record.best.dev_error if record.best else float("inf")
         self.resumable = setup.name if done else None
-        start = f"Resuming {setup.name} after {counted(done, 'trial')}" if done else f"Starting {setup.name}"
-        test = counted(setup.test_rows, "sealed test row") if setup.test_rows else "no test rows"
-        self.say(f"{start}: {counted(setup.folds, 'fold')}, {test}, {counted(workers, 'worker')}.")
+        start = (
+            f"Resuming {setup.name} after {pluralize(done, 'trial')}" if done else f"Starting {setup.name}"
+        )
+        test = pluralize(setup.test_rows, "sealed test row") if setup.test_rows else "no test rows"
+        self.say(f"{start}: {pluralize(setup.folds, 'fold')}, {test}, {pluralize(workers, 'worker')}.")
         columns = (
             SpinnerColumn(),
             BarColumn(24),
@@ -74,8 +76,8 @@ class Progress:
         if improved or self._bar.disable:
             self.say(_line(trial, improved))
         share = max(done / self._limit if self._limit else 0, self._clock.elapsed / self._clock.seconds)
-        count = f"{done} of {self._limit} trials" if self._limit else counted(done, "trial")
-        best = f"best {METRICS[record.setup.metric].label} {number(self._best)}"
+        count = f"{done} of {self._limit} trials" if self._limit else pluralize(done, "trial")
+        best = f"best {METRICS[record.setup.metric].label} {format_number(self._best)}"
         self._bar.update(self._task, completed=min(share, 0.999), description=f"{count}, {best}")
 
 
@@ -83,6 +85,6 @@ def _line(trial: Trial, improved: bool) -> str:
     if trial.state == "diverged":
         return f"trial {trial.number:<4} diverged: {trial.failure}"
     note = "best so far" if improved else "pruned" if trial.state == "pruned" else ""
-    errors = f"train {number(trial.train_error):<9} dev {number(trial.dev_error):<9}"
-    shape = network(trial.recipe.hidden, trial.recipe.activation)
+    errors = f"train {format_number(trial.train_error):<9} dev {format_number(trial.dev_error):<9}"
+    shape = format_network(trial.recipe.hidden, trial.recipe.activation)
     return f"trial {trial.number:<4} {errors} {shape:<14} {note}".rstrip()

@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from sweeps.diagnosis.verdict import Diagnosis
 from sweeps.evaluate.comparison import tied_with_best
-from sweeps.evaluate.diagnosis import Diagnosis
-from sweeps.evaluate.record import Record
+from sweeps.store.record import Record
 
 
 def headline(record: Record) -> dict[str, Any]:

@@ -1,1 +1,1 @@
-"""Proposals, pruning, the coordinator and the stored record. The only package that imports Optuna."""
+"""The search: what to train next, what to prune, and when to stop."""

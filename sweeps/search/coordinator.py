@@ -6,32 +6,32 @@ from math import inf
 from typing import Any
 
 from nncore import DivergedError
-from sweeps.evaluate.folds import Job, evaluate_folds
-from sweeps.evaluate.record import Reference
-from sweeps.evaluate.trees import tree_scores
-from sweeps.processes import WorkerDiedError
-from sweeps.search.clock import Clock, Spent
-from sweeps.search.flight import Flight, Task
-from sweeps.search.ledger import Ledger
+from sweeps.config.space import make_recipe
+from sweeps.evaluate.baseline import baseline_scores
+from sweeps.evaluate.cross_validation import Job, evaluate_folds
+from sweeps.search.budget import Budget, Spent
+from sweeps.search.costs import CostModel
 from sweeps.search.plan import trial_limit
 from sweeps.search.proposals import Allowance, Proposal, Proposer
-from sweeps.search.pruning import LEADERS
-from sweeps.search.sizing import Sizing
-from sweeps.search.workers import Workers
-from sweeps.spec.space import recipe_from
+from sweeps.search.pruner import LEADERS
+from sweeps.search.running_trial import RunningTrial, Task
+from sweeps.store.record import Reference
+from sweeps.store.recorder import Recorder
+from sweeps.workers.local import Workers
+from sweeps.workers.pool import WorkerDiedError
 
 TREES_SHARE, TREES_LEAST_SECONDS = 0.03, 0.2
 FINISHING_SECONDS, STACKING_SECONDS = 0.25, 1e-7  # the second is per out-of-fold value and candidate
 
 
 class Coordinator:
-    def __init__(self, ledger: Ledger, workers: Workers, sizing: Sizing, clock: Clock) -> None:
+    def __init__(self, ledger: Recorder, workers: Workers, sizing: CostModel, clock: Budget) -> None:
         self._ledger, self._workers, self._sizing, self._clock = ledger, workers, sizing, clock
         self._setup = ledger.setup
         self._proposer = Proposer(self._setup, sizing)
         self._limit = trial_limit(self._setup.spec, self._setup.space)
-        self._flights: list[Flight] = []
-        self._tasks: dict[Future[Any], tuple[Flight, Task]] = {}
+        self._flights: list[RunningTrial] = []
+        self._tasks: dict[Future[Any], tuple[RunningTrial, Task]] = {}
         self._trees: Future[tuple[list[float], Spent]] | None = None
         self._reserve_time()
         self._seconds = clock.cost_left(1)
@@ -40,7 +40,7 @@ class Coordinator:
         """Returns when the trials are done or the time is up."""
         self._fill()
         if self._ledger.reference is None and (self._flights or self._ledger.trials):
-            self._trees = self._workers.submit(1, tree_scores, self._setup.metric, self._trees_budget())
+            self._trees = self._workers.submit(1, baseline_scores, self._setup.metric, self._trees_budget())
         while (self._flights or self._trees) and self._clock.until_cutoff() > 0:
             self._ledger.open()
             waiting = [*self._tasks, *filter(None, [self._trees])]
@@ -55,7 +55,7 @@ class Coordinator:
                 self._fill()
             self._fill()
 
-    def _next_to_commit(self) -> Flight | None:
+    def _next_to_commit(self) -> RunningTrial | None:
         """In order; but a run that time alone ends promises no order, and so keeps no trial waiting."""
         eligible = self._flights if self._limit is None else self._flights[:1]
         return next((flight for flight in eligible if flight.landed), None)
@@ -69,7 +69,9 @@ class Coordinator:
             may_have_leaders = self._limit is None or self._visible(number) > 0
             prune = self._setup.spec.search.prune and may_have_leaders
             stack = self._sizing.stack(proposal.params)
-            flight = Flight(number, proposal, folds=self._setup.folds, stack=stack, cost=cost, prune=prune)
+            flight = RunningTrial(
+                number, proposal, folds=self._setup.folds, stack=stack, cost=cost, prune=prune
+            )
             self._flights.append(flight)
             for task in flight.tasks:
                 self._submit(flight, task)
@@ -104,12 +106,12 @@ class Coordinator:
         backlog = sum(flight.fold_cost * len(task) for flight, task in self._tasks.values())
         return (self._clock.cost_left(slots) - backlog) / (1 + (slots - 1) / self._setup.folds)
 
-    def _submit(self, flight: Flight, task: Task) -> None:
-        spec, recipe = self._setup.spec, recipe_from(flight.proposal.params)
+    def _submit(self, flight: RunningTrial, task: Task) -> None:
+        spec, recipe = self._setup.spec, make_recipe(flight.proposal.params)
         job = Job(recipe, self._setup.metric, spec.data.image_shape, calibrated=spec.search.preset == "tuned")
         self._tasks[self._workers.submit(self._rank(flight, task), evaluate_folds, job, task)] = flight, task
 
-    def _rank(self, flight: Flight, task: Task) -> float:
+    def _rank(self, flight: RunningTrial, task: Task) -> float:
         """The last few trials go dearest first, so that the workers finish together."""
         closing = (self._limit or inf) - 2 * self._workers.slots
         if self._setup.spec.search.prune or flight.number < closing:

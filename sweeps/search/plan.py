@@ -1,71 +1,63 @@
 """A study's space, filled in by its preset for the table at hand."""
 
 from math import prod
-from typing import Any
 
+from sweeps.config.presets import Preset
+from sweeps.config.space import Choices, Dimension, Params, Space
+from sweeps.config.spec import Spec
 from sweeps.errors import SweepsError
-from sweeps.spec.presets import Preset
-from sweeps.spec.space import KINDS, Params, Space, is_range, is_searched, nearest
-from sweeps.spec.study import Spec
 
 DEFAULT_TRIALS = 30
-MOST_GRID_POINTS = 100_000
+MAX_GRID_POINTS = 100_000
 
 
-def filled_space(spec: Spec, preset: Preset) -> Space:
-    rest = dict(preset.space)
-    if spec.search.sampler == "grid":
-        rest |= {key: [value] for key, value in preset.typical.items()}
+def fill_space(spec: Spec, preset: Preset) -> Space:
+    """The user's space, with the preset's dimensions for the keys that it leaves out."""
+    is_grid = spec.search.sampler == "grid"
+    rest: Space = (
+        {key: Choices((value,)) for key, value in preset.typical.items()} if is_grid else preset.space
+    )
     if "hidden" in spec.space:
         del rest["width"], rest["depth"]
     space = spec.space | {key: dimension for key, dimension in rest.items() if key not in spec.space}
-    if spec.search.sampler == "grid":
-        space = {key: _grid_axis(key, dimension) for key, dimension in space.items()}
-        if grid_size(space) > MOST_GRID_POINTS:
-            raise SweepsError(f"A grid may have {MOST_GRID_POINTS:,} points at most. List fewer values.")
+    if is_grid:
+        space = {key: Choices(_grid_values(key, dimension)) for key, dimension in space.items()}
+        if grid_size(space) > MAX_GRID_POINTS:
+            raise SweepsError(f"A grid may have {MAX_GRID_POINTS:,} points at most. List fewer values.")
     return space
 
 
-def _grid_axis(key: str, dimension: Any) -> Any:
-    if not is_range(dimension):
-        return dimension
+def _grid_values(key: str, dimension: Dimension) -> tuple[object, ...]:
+    if isinstance(dimension, Choices):
+        return dimension.values
     if (
-        KINDS[key].type is not int
-        or dimension["log"]
-        or dimension["high"] - dimension["low"] > MOST_GRID_POINTS
+        not isinstance(dimension.low, int)
+        or dimension.log
+        or dimension.high - dimension.low > MAX_GRID_POINTS
     ):
         raise SweepsError(f"A grid cannot cover the range of {key}. List its values, or use another sampler.")
-    return list(range(dimension["low"], dimension["high"] + 1))
+    return tuple(range(dimension.low, dimension.high + 1))
 
 
 def grid_size(space: Space) -> int:
-    return prod(map(len, space.values()))
+    return prod(len(_grid_values(*item)) for item in space.items())
 
 
-def grid_point(space: Space, number: int) -> Params:
-    """The last key varies fastest."""
+def grid_point(space: Space, index: int) -> Params:
+    """The grid's `index`th point. The last key varies fastest."""
     point = {}
-    for key, choices in reversed(space.items()):
-        number, place = divmod(number, len(choices))
-        point[key] = choices[place]
+    for key, dimension in reversed(space.items()):
+        values = _grid_values(key, dimension)
+        index, choice = divmod(index, len(values))
+        point[key] = values[choice]
     return dict(reversed(point.items()))
-
-
-def within(space: Space, wanted: Params) -> Params:
-    """The point of the space that is nearest to a recipe from elsewhere."""
-    if "width" in wanted and "depth" in wanted:
-        wanted = {"hidden": [wanted["width"]] * wanted["depth"]} | wanted
-    return {
-        key: nearest(dimension, wanted.get(key, dimension["low"] if is_range(dimension) else dimension[0]))
-        for key, dimension in space.items()
-    }
 
 
 def trial_limit(spec: Spec, space: Space) -> int | None:
     """The study's total of trials, or None if time alone ends it."""
     search = spec.search
     if search.sampler == "grid":
-        return min(search.trials or MOST_GRID_POINTS, grid_size(space))
+        return min(search.trials or MAX_GRID_POINTS, grid_size(space))
     if search.trials or search.time:
         return search.trials
-    return DEFAULT_TRIALS if any(map(is_searched, space.values())) else 1
+    return DEFAULT_TRIALS if any(each.is_searched for each in space.values()) else 1

@@ -6,15 +6,15 @@ from math import inf
 from random import Random
 from typing import TYPE_CHECKING, NamedTuple
 
-from sweeps.evaluate.record import Origin, Setup, Trial, most_promising
-from sweeps.search.plan import grid_point, within
-from sweeps.search.pruning import LEADERS
-from sweeps.search.sizing import Sizing
-from sweeps.spec.presets import PRESETS
-from sweeps.spec.space import Params, is_range
+from sweeps.config.presets import PRESETS
+from sweeps.config.space import Params, Range, nearest_point
+from sweeps.search.costs import CostModel
+from sweeps.search.plan import grid_point
+from sweeps.search.pruner import LEADERS
+from sweeps.store.record import Origin, Setup, Trial, rank_by_calibrated_error
 
 if TYPE_CHECKING:
-    from sweeps.search.sampling import Sampler
+    from sweeps.search.sampler import Sampler
 
 MOST_SAMPLED_COST = 3  # times the typical recipe's; a dearer sample gets fewer epochs
 
@@ -43,16 +43,21 @@ class Allowance(NamedTuple):
 
 
 class Proposer:
-    def __init__(self, setup: Setup, sizing: Sizing) -> None:
+    def __init__(self, setup: Setup, sizing: CostModel) -> None:
         self._setup, self._sizing = setup, sizing
         search, space = setup.spec.search, setup.space
         self._preset = preset = PRESETS[search.preset](sizing.size)
-        first = [Proposal(within(space, preset.typical | each), "inherited") for each in setup.inherited]
+        first = [
+            Proposal(nearest_point(space, preset.typical | each), "inherited") for each in setup.inherited
+        ]
         if search.sampler == "tpe":
-            first += [Proposal(within(space, preset.typical | each), "opening") for each in preset.openings]
+            first += [
+                Proposal(nearest_point(space, preset.typical | each), "portfolio")
+                for each in preset.portfolio
+            ]
         self._first = [each for place, each in enumerate(first) if each not in first[:place]]
-        self._sets_epochs = is_range(space["epochs"]) and "epochs" not in setup.spec.space
-        self.typical_cost = sizing.cost(within(space, preset.typical))
+        self._sets_epochs = isinstance(space["epochs"], Range) and "epochs" not in setup.spec.space
+        self.typical_cost = sizing.cost(nearest_point(space, preset.typical))
 
     def first_cost(self, most_cost: float) -> float:
         """Of the first trial, made to fit `most_cost` if it can be."""
@@ -83,7 +88,7 @@ class Proposer:
             and (longer := self._longer(visible, earlier, left))
         ):
             return self._seeded(number, longer)
-        opened = sum(each.origin in ("inherited", "opening") for each in earlier)
+        opened = sum(each.origin in ("inherited", "portfolio") for each in earlier)
         if opened < len(self._first):
             wanted, share = self._first[opened], OPENING_SHARE if number else FIRST_SHARE
         else:
@@ -99,8 +104,11 @@ class Proposer:
         self, visible: Sequence[Trial], earlier: Sequence[Trial | Proposal], left: float
     ) -> Proposal | None:
         extended = {each.parent for each in earlier}
-        for leader in most_promising(visible)[:LEADERS]:
-            paid = leader.parent is None or leader.promise < LONGER_PAID * visible[leader.parent].promise
+        for leader in rank_by_calibrated_error(visible)[:LEADERS]:
+            paid = (
+                leader.parent is None
+                or leader.calibrated_error < LONGER_PAID * visible[leader.parent].calibrated_error
+            )
             params = self._cut(leader.params | {"epochs": round(LONGER * leader.params["epochs"])}, left)
             if (
                 paid
@@ -112,7 +120,7 @@ class Proposer:
 
     @cached_property
     def _sampler(self) -> "Sampler":
-        from sweeps.search.sampling import Sampler  # late, so that the first trials train while Optuna loads
+        from sweeps.search.sampler import Sampler  # late, so that the first trials train while Optuna loads
 
         return Sampler(self._setup)
 
@@ -121,7 +129,7 @@ class Proposer:
         is_tpe = self._setup.spec.search.sampler == "tpe"
         fatal_rate = _fatal_rate(visible) if is_tpe else inf
         for params in self._sampler.samples(number, visible):
-            params = within(
+            params = nearest_point(
                 self._setup.space, self._near_a_leader(params, number, visible) if is_tpe else params
             )
             if self._sets_epochs:
@@ -132,11 +140,13 @@ class Proposer:
 
     def _near_a_leader(self, sample: Params, number: int, visible: Sequence[Trial]) -> Params:
         """Over a dozen keys, a few trials teach TPE little. So it only gets to change a few of a leader's."""
-        most = self._preset.most_changes
+        most = self._preset.max_changes
         if most is None or len(sample) <= most:
             return sample
         rng = Random(f"{self._setup.spec.search.seed} {number}")
-        starts = [leader.params for leader in most_promising(visible)[:LEADERS]] or [self._preset.typical]
+        starts = [leader.params for leader in rank_by_calibrated_error(visible)[:LEADERS]] or [
+            self._preset.typical
+        ]
         return rng.choice(starts) | {key: sample[key] for key in rng.sample(sorted(sample), most)}
 
     def _cut(self, params: Params, cost: float) -> Params:

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
-from sweeps.processes import ProcessPool
 from sweeps.tracking.values import Experiment, Held, Run, Sink, Tags, TrackingError
+from sweeps.workers.pool import ProcessPool
 
 T = TypeVar("T")
 

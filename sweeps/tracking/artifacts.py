@@ -2,15 +2,14 @@
 
 from pathlib import Path
 
-from sweeps.folder import replacing
+from sweeps.files import atomic_write, remove_drafts
 from sweeps.tracking.values import Files
 
-DRAFTS = ".*.part"  # what a kill leaves of a file that was being written
+DRAFTS = ".*.sweeps-draft"  # what a kill leaves of a file that was being written
 
 
 def write_files(folder: Path, files: Files) -> None:
-    for draft in folder.rglob(DRAFTS):
-        draft.unlink()
+    remove_drafts(folder)
     for name, content in files.items():
-        with replacing(folder / name) as file:
-            file.write(content if isinstance(content, bytes) else content.read_bytes())
+        with atomic_write(folder / name) as written:
+            written.write_bytes(content if isinstance(content, bytes) else content.read_bytes())

@@ -7,8 +7,8 @@ from contextlib import suppress
 from importlib.resources import files
 
 from sweeps.errors import SweepsError
-from sweeps.evaluate.record import Record
-from sweeps.folder import StudyFolder
+from sweeps.store.folder import StudyFolder
+from sweeps.store.record import Record
 from sweeps.tracking.local import LocalStore
 from sweeps.tracking.projection import Projection
 from sweeps.tracking.quiet import silence_mlflow

@@ -11,8 +11,8 @@ from zipfile import ZipFile, ZipInfo
 
 import nncore
 import sweeps
-from sweeps.data.schema import Schema
-from sweeps.evaluate.record import Setup
+from sweeps.columns.schema import Schema
+from sweeps.store.record import Setup
 from sweeps.tracking.values import Files
 
 LABEL_TYPES = {"str": "string", "int": "long", "float": "double", "bool": "boolean"}

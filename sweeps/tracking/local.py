@@ -8,7 +8,7 @@ from typing import NamedTuple
 from urllib.parse import quote
 from uuid import NAMESPACE_OID, uuid5
 
-from sweeps.folder import replacing
+from sweeps.files import atomic_write
 from sweeps.tracking.artifacts import DRAFTS, write_files
 from sweeps.tracking.template import empty_store, known_revision, revision
 from sweeps.tracking.values import (
@@ -161,8 +161,8 @@ class LocalStore(NamedTuple):
             if not self.database.exists():
                 for leftover in (*self.folder.glob(DRAFTS), Path(f"{self.database}-journal")):
                     leftover.unlink(missing_ok=True)
-                with replacing(self.database) as file:
-                    file.write(store)
+                with atomic_write(self.database) as written:
+                    written.write_bytes(store)
 
 
 def _set_pairs(link: sqlite3.Connection, table: str, run_id: str, pairs: dict[str, str]) -> None:

@@ -2,10 +2,10 @@
 
 import re
 
-from sweeps.evaluate.diagnosis import WORDS, Diagnosis, Verdict
+from sweeps.diagnosis.verdict import VERDICT_NAMES, Diagnosis, Verdict
 from sweeps.evaluate.metrics import METRICS
-from sweeps.evaluate.record import Record, Trial
-from sweeps.report.words import counted, number
+from sweeps.formatting import format_number, pluralize
+from sweeps.store.record import Record, Trial
 
 NOTE_TAG = "mlflow.note.content"
 LONGEST_NOTE = 8000
@@ -36,22 +36,22 @@ def as_text(text: str) -> str:
 
 
 def _sentence(verdict: Verdict) -> str:
-    return f"{WORDS[verdict.label].capitalize()}. {verdict.advice}"
+    return f"{VERDICT_NAMES[verdict.label].capitalize()}. {verdict.advice}"
 
 
 def _result(record: Record) -> str:
     setup, best, result = record.setup, record.best, record.current_result
-    trials = counted(len(record.trials), "trial")
+    trials = pluralize(len(record.trials), "trial")
     if not best:
         return f"None of {trials} is complete." if record.trials else "No trial has finished yet."
     text = (
         f"Of {trials}, trial {best.number} predicts {setup.table.target[:80]} best: "
-        f"dev {METRICS[setup.metric].label} {number(best.dev_error)}."
+        f"dev {METRICS[setup.metric].label} {format_number(best.dev_error)}."
     )
     if not result:
         return text
-    test = "" if result.test_error is None else f", test {number(result.test_error)}"
-    return f"{text} Final model: expected {number(result.expected_error)}{test}."
+    test = "" if result.test_error is None else f", test {format_number(result.test_error)}"
+    return f"{text} Final model: expected {format_number(result.expected_error)}{test}."
 
 
 def _paragraphs(lines: list[str]) -> str:

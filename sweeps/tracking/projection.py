@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from sweeps.evaluate.diagnosis import Diagnosis
-from sweeps.evaluate.record import Record, Trial
-from sweeps.folder import StudyFolder
+from sweeps.diagnosis.verdict import Diagnosis
+from sweeps.store.folder import StudyFolder
+from sweeps.store.record import Record, Trial
 from sweeps.tracking.runs import experiment, summary_run, trial_run, trial_tags
 from sweeps.tracking.values import STAMP_TAG, SUMMARY, Held, Run, Sink, Tags, run_key
 from sweeps.tracking.views import experiment_tags

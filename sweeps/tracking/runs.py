@@ -4,12 +4,12 @@ from math import isfinite, log10
 from typing import Any
 from zlib import crc32
 
-from sweeps.evaluate.diagnosis import COLOURS, Verdict
-from sweeps.evaluate.record import Record, Setup, Trial
-from sweeps.folder import StudyFolder
-from sweeps.report.words import setting
-from sweeps.spec.files import study_file_text
-from sweeps.spec.space import is_range
+from sweeps.config.files import study_file_text
+from sweeps.config.space import Dimension, Range
+from sweeps.diagnosis.verdict import VERDICT_COLORS, Verdict
+from sweeps.formatting import format_param, round_significant
+from sweeps.store.folder import StudyFolder
+from sweeps.store.record import Record, Setup, Trial
 from sweeps.tracking.flavor import model_files
 from sweeps.tracking.notes import NOTE_TAG, result_note, trial_note
 from sweeps.tracking.values import (
@@ -41,7 +41,7 @@ def trial_tags(setup: Setup, trial: Trial, verdict: Verdict, summary_id: str) ->
             "diagnosis": verdict.label,
             "advice": verdict.advice,
             NOTE_TAG: trial_note(trial, verdict, setup.folds),
-            "mlflow.runColor": COLOURS[verdict.label],
+            "mlflow.runColor": VERDICT_COLORS[verdict.label],
             "mlflow.parentRunId": summary_id,
         }
     )
@@ -114,11 +114,11 @@ def log_scaled(setup: Setup) -> list[str]:
     return [key for key, dimension in setup.space.items() if _is_log_scaled(dimension)]
 
 
-def _is_log_scaled(dimension: Any) -> bool:
-    if is_range(dimension):
-        return bool(dimension["log"])
-    are_positive = all(isinstance(choice, int | float) and choice > 0 for choice in dimension)
-    return are_positive and max(dimension) >= 100 * min(dimension)
+def _is_log_scaled(dimension: Dimension) -> bool:
+    if isinstance(dimension, Range):
+        return dimension.log
+    are_positive = all(isinstance(choice, int | float) and choice > 0 for choice in dimension.values)
+    return are_positive and bool(dimension.high >= 100 * dimension.low)
 
 
 def _files(record: Record, folder: StudyFolder) -> Files:
@@ -133,7 +133,7 @@ def _files(record: Record, folder: StudyFolder) -> Files:
 
 def _param(value: Any) -> str:
     """Three digits, because a table cell would cut the exponent off a longer number."""
-    return f"{float(f'{value:.3g}'):g}" if isinstance(value, float) else setting(value)
+    return format_param(round_significant(value, 3) if isinstance(value, float) else value)
 
 
 def _stamped(tags: Tags) -> Tags:

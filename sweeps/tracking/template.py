@@ -10,7 +10,7 @@ from importlib.metadata import version
 
 from platformdirs import user_cache_path
 
-from sweeps.folder import replacing
+from sweeps.files import atomic_write
 from sweeps.tracking.quiet import silence_mlflow
 
 
@@ -26,8 +26,8 @@ def empty_store() -> bytes:
             stack.enter_context(FileLock(path.with_suffix(".lock")))
             return _checked(path.read_bytes())  # whoever held the lock has built it
         store = _built_by_mlflow()
-        with suppress(OSError), replacing(path) as file:
-            file.write(store)
+        with suppress(OSError), atomic_write(path) as written:
+            written.write_bytes(store)
         return store
 
 

@@ -2,8 +2,8 @@
 
 from threading import Event, Thread
 
-from sweeps.evaluate.record import Record
-from sweeps.folder import StudyFolder
+from sweeps.store.folder import StudyFolder
+from sweeps.store.record import Record
 from sweeps.tracking.apart import SinkProcess
 from sweeps.tracking.local import LocalStore
 from sweeps.tracking.projection import Projection

@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from sweeps.evaluate.record import Record, Setup
+from sweeps.store.record import Record, Setup
 from sweeps.tracking.notes import NOTE_TAG, experiment_note
 from sweeps.tracking.runs import log_scaled
 from sweeps.tracking.values import STUDY_TAG, SUMMARY, Held, Tags

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from nncore import Layout, Recipe
-from nncore.activations import ACTIVATIONS, Activation, tanh
 from nncore.gradcheck import gradient_errors, standard_cases
+from nncore.layers.activations import ACTIVATIONS, Activation, tanh
 
 CASES = {name: case for name, *case in standard_cases()}
 

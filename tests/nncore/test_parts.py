@@ -3,15 +3,15 @@ import pytest
 from scipy.special import expit, log_softmax
 
 from nncore import Layout, Recipe
-from nncore.activations import ACTIVATIONS
 from nncore.architecture import Architecture
-from nncore.augmentation import augment
 from nncore.initializers import initial_weights
-from nncore.knots import bin_edges
-from nncore.layers import Dropout
+from nncore.layers.activations import ACTIVATIONS
+from nncore.layers.binning import bin_edges
+from nncore.layers.core import Dropout
 from nncore.losses import LOSSES
-from nncore.penalties import Penalty
-from nncore.schedules import SCHEDULES
+from nncore.training.augmentation import augment
+from nncore.training.penalties import Penalty
+from nncore.training.schedules import SCHEDULES
 
 DEFINITIONS = {
     "sigmoid": expit,

@@ -6,9 +6,9 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 
 from nncore import DivergedError, Examples, Layout, Recipe, train
-from nncore.batches import Batches, batching
 from nncore.network import Network
-from nncore.optimizers import OPTIMIZERS
+from nncore.training.batches import Batches, batching
+from nncore.training.optimizers import OPTIMIZERS
 
 LAYOUTS = {
     "identity": Layout(4),

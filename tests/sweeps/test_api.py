@@ -59,7 +59,7 @@ def test_single_ships_the_best_recipe_alone(tmp_path):
     study = sweeps.run(
         "builtin:moons", trials=4, preset="plain", ensemble=False, track=False, directory=tmp_path
     )
-    assert [member.trial for member in study.model.description.members] == [study.record.best.number]
+    assert [member.trial for member in study.model.metadata.members] == [study.record.best.number]
 
 
 def test_a_script_needs_no_main_guard(tmp_path):

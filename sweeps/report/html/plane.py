@@ -5,13 +5,13 @@ from itertools import pairwise
 import numpy as np
 
 from nncore.arrays import Array
-from sweeps.data.arrays import Dataset, Features
+from sweeps.data.dataset import Dataset, Features
 from sweeps.evaluate.metrics import probabilities
+from sweeps.formatting import format_number
 from sweeps.model.ensemble import Ensemble
 from sweeps.report.html.axes import value_axis
 from sweeps.report.html.chart import BLUE, ORANGE, Chart, Figure, Key, Point, blend
 from sweeps.report.html.predictions import HeldOut
-from sweeps.report.words import number
 
 CLASS_COLOURS = (
     BLUE,
@@ -32,7 +32,7 @@ MULTIPLICATIONS = 5e8  # the most to spend on predicting; a larger model is aske
 
 
 def plane_figures(held: HeldOut, data: Dataset, model: Ensemble) -> list[Figure]:
-    table = model.description.table
+    table = model.metadata.table
     if len(table.number_names) != 2 or table.category_names:
         return []
     held = held.sample()
@@ -65,7 +65,7 @@ def outputs_over(chart: Chart, model: Ensemble) -> Array:
 
 
 def _boundary(chart: Chart, model: Ensemble, held: HeldOut, places: Array) -> Figure:
-    classes, p = model.description.table.classes, probabilities(outputs_over(chart, model))
+    classes, p = model.metadata.table.classes, probabilities(outputs_over(chart, model))
     palette = [blend("#ffffff", colour, tint) for colour in CLASS_COLOURS for tint in TINTS]
     sureness = np.digitize(p.max(axis=-1), CONFIDENCE_STEPS)
     chart.heat(p.argmax(axis=-1) % len(CLASS_COLOURS) * len(TINTS) + sureness, palette)
@@ -101,11 +101,11 @@ def _surface(chart: Chart, model: Ensemble, held: HeldOut, places: Array) -> Fig
     edges = np.linspace(low, high, len(LEVELS) - 1)
     chart.heat(np.digitize(outputs_over(chart, model)[..., 0], edges), LEVELS)
     rows = zip(places, held.y, np.digitize(held.y, edges), strict=True)
-    chart.points([Point(x, y, LEVELS[level], number(actual)) for (x, y), actual, level in rows], 2.4)
+    chart.points([Point(x, y, LEVELS[level], format_number(actual)) for (x, y), actual, level in rows], 2.4)
     legend = [
-        Key(f"below {number(edges[0], 3)}", LEVELS[0], "square"),
-        Key(f"from {number(edges[len(edges) // 2], 3)}", LEVELS[len(LEVELS) // 2], "square"),
-        Key(f"above {number(edges[-1], 3)}", LEVELS[-1], "square"),
+        Key(f"below {format_number(edges[0], 3)}", LEVELS[0], "square"),
+        Key(f"from {format_number(edges[len(edges) // 2], 3)}", LEVELS[len(LEVELS) // 2], "square"),
+        Key(f"above {format_number(edges[-1], 3)}", LEVELS[-1], "square"),
     ]
     caption = (
         "The ground is the final model's prediction, and each dot a row's actual value on the same scale."
@@ -119,13 +119,16 @@ def _residuals(chart: Chart, held: HeldOut, places: Array) -> Figure:
     chart.points(
         [
             Point(
-                x, y, blend("#eceff3", ORANGE if each > 0 else BLUE, min(1, abs(each) / large)), number(each)
+                x,
+                y,
+                blend("#eceff3", ORANGE if each > 0 else BLUE, min(1, abs(each) / large)),
+                format_number(each),
             )
             for (x, y), each in zip(places, residuals, strict=True)
         ]
     )
     legend = [
-        Key(f"predicted {number(large, 2)} too {way}", colour)
+        Key(f"predicted {format_number(large, 2)} too {way}", colour)
         for way, colour in (("high", BLUE), ("low", ORANGE))
     ]
     return Figure(

@@ -5,13 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from nncore.arrays import Array
-from sweeps.data.arrays import Dataset, Rows, spread_sample
-from sweeps.data.schema import Schema
+from sweeps.columns.schema import Schema
+from sweeps.data.dataset import Dataset, Rows, subsample
 from sweeps.evaluate.metrics import METRICS, probabilities
-from sweeps.model.assembly import Assembly
+from sweeps.formatting import format_number, pluralize
+from sweeps.model.build import BuiltModel
 from sweeps.report.html.axes import category_axis, linear_axis, value_axis
 from sweeps.report.html.chart import BLUE, GREY, INK, Chart, Figure, Key, Point, blend
-from sweeps.report.words import counted, number
 
 MOST_CLASSES = 12
 MOST_POINTS = 1000
@@ -28,13 +28,13 @@ class HeldOut(NamedTuple):
     weights: Array
 
     def sample(self) -> "HeldOut":
-        places = spread_sample(np.arange(len(self.rows)), MOST_POINTS)
+        places = subsample(np.arange(len(self.rows)), MOST_POINTS)
         return HeldOut(*(each[places] for each in self))
 
 
-def held_out(assembly: Assembly, data: Dataset) -> HeldOut:
-    rows, first = np.unique(assembly.rows, return_index=True)  # repeated folds list a row more than once
-    return HeldOut(rows, assembly.outputs[first], *data.truth(rows))
+def held_out(built: BuiltModel, data: Dataset) -> HeldOut:
+    rows, first = np.unique(built.rows, return_index=True)  # repeated folds list a row more than once
+    return HeldOut(rows, built.outputs[first], *data.y_and_weights(rows))
 
 
 def prediction_figures(held: HeldOut, table: Schema) -> list[Figure]:
@@ -95,12 +95,10 @@ def _confusion(held: HeldOut, classes: tuple[str, ...]) -> Figure:
         if count or len(names) < 5:
             share = shares[row, column]
             text = f"{count:,} ({share:.0%})" if len(names) < 4 else _short(count)
-            tip = f"{counted(count, 'row')}, {share:.1%} of {names[row]}, predicted as {columns[column]}"
+            tip = f"{pluralize(count, 'row')}, {share:.1%} of {names[row]}, predicted as {columns[column]}"
             chart.label(column, row, text, "#ffffff" if share > 0.5 else INK, tip)
     accuracy = 1 - METRICS["error_rate"](held.outputs, held.y)
-    caption = (
-        f"{accuracy:.1%} of {counted(len(held.y), 'row')} are right. The shade is a cell's share of its row."
-    )
+    caption = f"{accuracy:.1%} of {pluralize(len(held.y), 'row')} are right. The shade is a cell's share of its row."
     if not are_all_shown:
         caption += f" These are the {len(shown)} of {len(classes):,} classes with the most mistakes."
     return Figure("Confusion matrix", chart, caption)
@@ -117,7 +115,7 @@ def _calibration(held: HeldOut, classes: tuple[str, ...]) -> Figure:
     )
     chart.diagonal()
     for each in calibration_bins(held):
-        tip = f"{counted(each.rows, 'row')}: {each.predicted:.1%} predicted, {each.observed:.1%} observed"
+        tip = f"{pluralize(each.rows, 'row')}: {each.predicted:.1%} predicted, {each.observed:.1%} observed"
         chart.line([each.predicted] * 2, each.interval, blend(BLUE, "#ffffff", 0.55))
         radius = round(3 + 6 * (each.rows / len(held.y)) ** 0.5, 1)
         chart.points([Point(each.predicted, each.observed, BLUE, tip)], radius)
@@ -133,7 +131,7 @@ def _actual_against_predicted(held: HeldOut, target: str) -> Figure:
     chart.diagonal()
     chart.points(_row_points(sample, sample.y), 2.4)
     rmse, mae = (float(METRICS[name](held.outputs, held.y, held.weights)) for name in ("rmse", "mae"))
-    caption = f"RMSE {number(rmse)} and MAE {number(mae)} on {counted(len(held.y), 'row')}"
+    caption = f"RMSE {format_number(rmse)} and MAE {format_number(mae)} on {pluralize(len(held.y), 'row')}"
     if variance := np.cov(held.y, aweights=held.weights, ddof=0):
         caption += f", with R² = {1 - rmse**2 / variance:.3f}"
     return Figure("Actual against predicted", chart, f"{caption}.")
@@ -147,12 +145,14 @@ def _residuals(held: HeldOut, target: str) -> Figure:
     chart.level(0)
     chart.points(_row_points(sample, residuals), 2.4)
     low, high = np.quantile(held.y - held.outputs[:, 0], [0.05, 0.95])
-    caption = f"Nine in ten lie between {number(low, 3)} and {number(high, 3)}."
+    caption = f"Nine in ten lie between {format_number(low, 3)} and {format_number(high, 3)}."
     return Figure("Residuals", chart, caption)
 
 
 def _row_points(sample: HeldOut, heights: Array) -> list[Point]:
     return [
-        Point(predicted, height, BLUE, f"predicted {number(predicted)}, actual {number(actual)}")
+        Point(
+            predicted, height, BLUE, f"predicted {format_number(predicted)}, actual {format_number(actual)}"
+        )
         for predicted, actual, height in np.column_stack([sample.outputs[:, 0], sample.y, heights]).tolist()
     ]

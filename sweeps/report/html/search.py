@@ -3,19 +3,18 @@
 from collections.abc import Sequence
 from itertools import accumulate
 from statistics import median
-from typing import Any
 
 import numpy as np
 
 from nncore.arrays import Array
-from sweeps.data.arrays import spread_sample
-from sweeps.evaluate.diagnosis import COLOURS, WORDS, Diagnosis
+from sweeps.config.space import Choices, Dimension, Range
+from sweeps.data.dataset import subsample
+from sweeps.diagnosis.verdict import VERDICT_COLORS, VERDICT_NAMES, Diagnosis
 from sweeps.evaluate.metrics import METRICS
-from sweeps.evaluate.record import Record, Trial
+from sweeps.formatting import format_number, format_param
 from sweeps.report.html.axes import Axis, category_axis, error_axis, linear_axis, log_axis
 from sweeps.report.html.chart import BLUE, GREY, INK, LARGE, ORANGE, SMALL, Chart, Figure, Key, Point, Shape
-from sweeps.report.words import number, setting
-from sweeps.spec.space import is_range
+from sweeps.store.record import Record, Trial
 
 MOST_POINTS, MOST_EFFECT_POINTS = 2000, 400
 CURVES, GRID_CURVES = 3, 6  # a search's leaders look alike, but a grid's are there to be compared
@@ -51,9 +50,9 @@ class SearchFigures:
             chart = Chart(x, y, _size_among(len(leaders)))
             chart.line(curves.epochs, curves.train, BLUE)
             chart.line(curves.epochs, curves.dev, ORANGE)
-            title = f"Trial {trial.number}: {WORDS[self.verdicts[trial.number].label]}"
+            title = f"Trial {trial.number}: {VERDICT_NAMES[self.verdicts[trial.number].label]}"
             recipe = ", ".join(
-                f"{key}\N{NO-BREAK SPACE}{setting(trial.params[key])}" for key in setup.searched
+                f"{key}\N{NO-BREAK SPACE}{format_param(trial.params[key])}" for key in setup.searched
             )
             figures.append(Figure(title, chart, recipe, legend))
         return figures
@@ -68,7 +67,11 @@ class SearchFigures:
 
     def legend(self) -> list[Key]:
         labels = {verdict.label for verdict in self.verdicts}
-        keys = [Key(WORDS[each], COLOURS[each], SHAPES.get(each, "dot")) for each in WORDS if each in labels]
+        keys = [
+            Key(VERDICT_NAMES[each], VERDICT_COLORS[each], SHAPES.get(each, "dot"))
+            for each in VERDICT_NAMES
+            if each in labels
+        ]
         is_any_pruned = any(trial.state == "pruned" for trial in self._record.trials)
         return keys + [Key("pruned, so scored on fewer folds", GREY, "ring")] * is_any_pruned
 
@@ -95,7 +98,10 @@ class SearchFigures:
         chart.diagonal()
         chart.line([achievable] * 2, [chart.y.low, chart.y.high], INK, "dashes")
         self._scatter(chart, trials, train)
-        legend = [Key(f"achievable, {number(achievable)}", INK, "dashes"), Key("dev = train", GREY, "dashes")]
+        legend = [
+            Key(f"achievable, {format_number(achievable)}", INK, "dashes"),
+            Key("dev = train", GREY, "dashes"),
+        ]
         caption = "Bias lies to the right of the achievable error, and variance above the diagonal."
         return Figure("Bias and variance", chart, caption, legend)
 
@@ -103,14 +109,16 @@ class SearchFigures:
         dimension, trials = self._record.setup.space[key], self._sample(MOST_EFFECT_POINTS)
         chart = Chart(_dimension_axis(dimension), self._dev, size)
         values = [trial.params[key] for trial in trials]
-        places = np.array(values if is_range(dimension) else list(map(dimension.index, values)))
+        places = np.array(
+            values if isinstance(dimension, Range) else list(map(dimension.values.index, values))
+        )
         errors = np.array([trial.dev_error for trial in trials])
-        if is_range(dimension):
+        if isinstance(dimension, Range):
             chart.line(*_trend(places, errors), INK)
         else:
             for place in set(places.tolist()):
                 chart.line([place - 0.3, place + 0.3], [median(errors[places == place])] * 2, INK)
-            if len(places) > len(dimension):
+            if len(places) > len(dimension.values):
                 places = places + np.random.default_rng(0).uniform(-0.2, 0.2, len(places))
         self._scatter(chart, trials, places.tolist(), radius=3)
         return Figure(key, chart)
@@ -119,7 +127,7 @@ class SearchFigures:
         """The best is always among them, and last, so that it is drawn on top."""
         others = [trial for trial in self._record.trials if trial is not self._record.best]
         return [
-            *(others[place] for place in spread_sample(np.arange(len(others)), most - 1)),
+            *(others[place] for place in subsample(np.arange(len(others)), most - 1)),
             self._record.ranking[0],
         ]
 
@@ -129,11 +137,12 @@ class SearchFigures:
         points = []
         for trial, x in zip(trials, xs, strict=True):
             label = self.verdicts[trial.number].label
-            scores = f", train {number(trial.train_error)}, dev {number(trial.dev_error)}" * bool(
-                trial.dev_scores
+            scores = (
+                f", train {format_number(trial.train_error)}, dev {format_number(trial.dev_error)}"
+                * bool(trial.dev_scores)
             )
-            tip = f"trial {trial.number}: {WORDS[label]}{scores}"
-            points.append(Point(x, trial.dev_error, COLOURS[label], tip, SHAPES[trial.state]))
+            tip = f"trial {trial.number}: {VERDICT_NAMES[label]}{scores}"
+            points.append(Point(x, trial.dev_error, VERDICT_COLORS[label], tip, SHAPES[trial.state]))
         chart.points(points, radius if len(points) < 300 else 0.6 * radius)
 
 
@@ -150,14 +159,12 @@ def _importance(shares: dict[str, float]) -> Figure:
     return Figure("Importance", chart)
 
 
-def _dimension_axis(dimension: Any) -> Axis:
-    if not is_range(dimension):
-        return category_axis("", list(map(setting, dimension)))
-    low, high = dimension["low"], dimension["high"]
+def _dimension_axis(dimension: Dimension) -> Axis:
+    if isinstance(dimension, Choices):
+        return category_axis("", list(map(format_param, dimension.values)))
+    low, high = dimension.low, dimension.high
     return (
-        log_axis("", low, high)
-        if dimension["log"]
-        else linear_axis("", low, high, whole=isinstance(low, int))
+        log_axis("", low, high) if dimension.log else linear_axis("", low, high, whole=isinstance(low, int))
     )
 
 

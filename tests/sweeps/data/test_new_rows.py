@@ -5,10 +5,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from sweeps.data import typed
-from sweeps.data.arrays import MISSING_LEVEL, UNSEEN_LEVEL
+from sweeps.data.dataset import MISSING_LEVEL, UNSEEN_LEVEL
 from sweeps.data.new_rows import label_values, read_new_rows, write_table
 from sweeps.errors import SweepsError
+from sweeps.io import frames as typed
 
 
 def test_columns_match_by_name(read, save, customers):
@@ -97,7 +97,7 @@ def test_a_failure_leaves_the_old_file(save, tmp_path):
 
 def test_reading_imports_no_heavy_library():
     script = (
-        "import sys, sweeps.data.schema; assert not {'pandas', 'duckdb'} & set(sys.modules);"
+        "import sys, sweeps.columns.schema; assert not {'pandas', 'duckdb'} & set(sys.modules);"
         "import sweeps.data.new_rows, sweeps.data.profile, sweeps.data.splits;"
         "assert not {'sklearn', 'scipy'} & set(sys.modules)"
     )

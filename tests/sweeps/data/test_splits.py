@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
 
-from sweeps.data.arrays import Features
-from sweeps.data.schema import Schema
+from sweeps.columns.schema import Schema
+from sweeps.config.spec import ValidationSpec
+from sweeps.data.dataset import Features
 from sweeps.data.splits import split
 from sweeps.data.table import Table
 from sweeps.errors import SweepsError
-from sweeps.spec.data import ValidationSpec
 
 
 def splits(y, seed=0, validation=None, **fields):

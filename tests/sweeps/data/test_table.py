@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sweeps.data.arrays import MISSING_LEVEL, UNSEEN_LEVEL
-from sweeps.data.schema import Schema
+from sweeps.columns.schema import Schema
+from sweeps.config.spec import DataSpec
+from sweeps.data.dataset import MISSING_LEVEL, UNSEEN_LEVEL
 from sweeps.data.table import read_table
 from sweeps.errors import SweepsError
-from sweeps.spec.data import DataSpec
 
 ROWS = np.arange(60)
 

@@ -4,7 +4,7 @@ import pytest
 from scipy import stats
 
 from sweeps.evaluate.comparison import compare, two_sided_p
-from sweeps.evaluate.record import Trial
+from sweeps.store.record import Trial
 
 SETUP = SimpleNamespace(dev_rows=20, train_rows=80)
 

@@ -14,16 +14,16 @@ from sklearn.metrics import confusion_matrix
 
 import sweeps
 from sweeps.cli.report import report
-from sweeps.evaluate.diagnosis import WORDS, Diagnosis
-from sweeps.folder import StudyFolder
-from sweeps.model.assembly import assemble
+from sweeps.diagnosis.verdict import VERDICT_NAMES, Diagnosis
+from sweeps.formatting import format_number
+from sweeps.model.build import build_model
 from sweeps.report.html.axes import linear_axis
 from sweeps.report.html.chart import Chart
 from sweeps.report.html.page import report_page
 from sweeps.report.html.plane import outputs_over
 from sweeps.report.html.predictions import HeldOut, calibration_bins, confusion_counts, held_out
-from sweeps.report.words import number
-from sweeps.search.snapshot import load_snapshot
+from sweeps.store.folder import StudyFolder
+from sweeps.store.snapshot import load_snapshot
 
 HOSTILE = "<img src=x onerror=alert(1)>"
 LABELS = ["<b>", ">50K", '"&amp;' + "long" * 50]
@@ -35,7 +35,7 @@ def run(root, source, name, space, **options):
     record = sweeps.run(source, directory=root, name=name, space=space, **options).record
     folder = StudyFolder(root, name)
     data = load_snapshot(folder.data)
-    return record, data, assemble(record, data, folder) if record.best else None
+    return record, data, build_model(record, data, folder) if record.best else None
 
 
 @pytest.fixture(scope="module")
@@ -82,10 +82,10 @@ def test_the_page_opens_with_the_result_and_the_verdict(binary):
         Diagnosis(record).verdict(record.best),
         words(report_page(*binary)).split("The search")[0],
     )
-    low, high = map(number, result.interval)
-    assert f"Expected error {number(result.expected_error)} 95%: {low} to {high}" in opening
-    assert f"Test error {number(result.test_error)} 200 sealed rows" in opening
-    assert f"{WORDS[verdict.label]} {verdict.advice}" in opening
+    low, high = map(format_number, result.interval)
+    assert f"Expected error {format_number(result.expected_error)} 95%: {low} to {high}" in opening
+    assert f"Test error {format_number(result.test_error)} 200 sealed rows" in opening
+    assert f"{VERDICT_NAMES[verdict.label]} {verdict.advice}" in opening
 
 
 def test_each_task_gets_its_figures(binary, regression):
@@ -103,21 +103,23 @@ def test_each_task_gets_its_figures(binary, regression):
 
 def test_the_leaderboard_lists_every_trial_from_the_best_down(binary):
     rows = re.findall(r"<tr class.*\n<td>(?:= )?(\d+)<td>([^<]*)<td>([^<]*)", report_page(*binary))
-    assert rows == [(str(t.number), number(t.train_error), number(t.dev_error)) for t in binary[0].ranking]
+    assert rows == [
+        (str(t.number), format_number(t.train_error), format_number(t.dev_error)) for t in binary[0].ranking
+    ]
 
 
 @pytest.mark.parametrize("study", ["binary", "regression"])
 def test_no_test_row_reaches_the_page(study, request):
-    record, data, assembly = request.getfixturevalue(study)
+    record, data, built = request.getfixturevalue(study)
     numbers, y = data.features.numbers.copy(), data.y.copy()
     numbers[data.test], y[data.test] = 1e6, 1 - y[data.test]
     spoiled = replace(data, features=data.features._replace(numbers=numbers), y=y)
-    assert report_page(record, spoiled, assembly) == report_page(record, data, assembly)
+    assert report_page(record, spoiled, built) == report_page(record, data, built)
 
 
 def test_the_confusion_matrix_counts_each_row_once_under_repeated_folds(binary):
-    _, data, assembly = binary
-    held = held_out(assembly, data)
+    _, data, built = binary
+    held = held_out(built, data)
     _, counts = confusion_counts(held, 2)
     assert counts.sum() == 800
     assert counts.tolist() == confusion_matrix(held.y, held.outputs[:, 0] > 0).tolist()
@@ -140,18 +142,18 @@ def test_calibration_by_hand():
 
 
 def test_the_surface_is_the_models_and_the_right_way_up(regression):
-    _, data, assembly = regression
+    _, data, built = regression
     x, y = linear_axis("", -2, 1), linear_axis("", 0, 2)
-    surface = outputs_over(Chart(x, y), assembly.model)
+    surface = outputs_over(Chart(x, y), built.model)
     corners = np.array([[x.low, y.high], [x.high, y.high], [x.low, y.low]])
-    expected = assembly.model.outputs(data.features.take(slice(3))._replace(numbers=corners))
+    expected = built.model.outputs(data.features.take(slice(3))._replace(numbers=corners))
     assert surface[[0, 0, -1], [0, -1, 0]] == pytest.approx(expected, abs=1e-4)
 
 
 def test_two_thousand_trials_stay_under_five_megabytes(binary):
-    record, data, assembly = binary
+    record, data, built = binary
     trials = tuple(record.trials[n % 12].model_copy(update={"number": n}) for n in range(2000))
-    page = report_page(record.changed(trials=trials), data, assembly)
+    page = report_page(record.changed(trials=trials), data, built)
     assert page.count("<tr class") == 2000
     assert len(page.encode()) < 5_000_000
 

@@ -10,9 +10,9 @@ from types import SimpleNamespace
 import pandas as pd
 import pytest
 
-from sweeps.data.schema import Column, Schema
-from sweeps.evaluate.record import Curves, Record, Setup, Trial
-from sweeps.spec.study import build_spec
+from sweeps.columns.schema import Column, Schema
+from sweeps.config.spec import build_spec
+from sweeps.store.record import Curves, Record, Setup, Trial
 from sweeps.tracking.local import LocalStore
 
 SWEEPS = [sys.executable, "-m", "sweeps"]

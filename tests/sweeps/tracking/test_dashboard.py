@@ -9,8 +9,8 @@ from click.testing import CliRunner
 
 import sweeps
 from sweeps.cli import cli
-from sweeps.evaluate.diagnosis import Diagnosis
-from sweeps.folder import StudyFolder
+from sweeps.diagnosis.verdict import Diagnosis
+from sweeps.store.folder import StudyFolder
 from sweeps.tracking import dashboard as serving
 
 

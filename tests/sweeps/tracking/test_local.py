@@ -8,15 +8,15 @@ from contextlib import closing
 
 import pytest
 
-from sweeps.evaluate.diagnosis import COLOURS, WORDS, Diagnosis
-from sweeps.folder import StudyFolder
+from sweeps.diagnosis.verdict import VERDICT_COLORS, VERDICT_NAMES, Diagnosis
+from sweeps.store.folder import StudyFolder
 from sweeps.tracking.local import LocalStore
 from sweeps.tracking.projection import Projection
 from sweeps.tracking.values import TrackingError
 
 KILLED_WHILE_WRITING = """
 import itertools, pathlib, pickle, signal, sys
-from sweeps.folder import StudyFolder
+from sweeps.store.folder import StudyFolder
 from sweeps.tracking import local, projection
 
 record, calls, set_pairs = pickle.load(sys.stdin.buffer), itertools.count(), local._set_pairs
@@ -51,8 +51,8 @@ def test_a_run_holds_its_trial(tmp_path, make_record, client_of, runs_of):
     assert run.data.metrics["gap"] == trial.dev_error - trial.train_error
     assert float(run.data.params["learning_rate"]) == pytest.approx(trial.params["learning_rate"], rel=0.01)
     assert -4 <= float(run.data.params["log10_learning_rate"]) <= -1
-    assert run.data.tags["mlflow.note.content"].lower().startswith(WORDS[label])
-    assert run.data.tags["mlflow.runColor"] == COLOURS[label]
+    assert run.data.tags["mlflow.note.content"].lower().startswith(VERDICT_NAMES[label])
+    assert run.data.tags["mlflow.runColor"] == VERDICT_COLORS[label]
     assert run.info.end_time - run.info.start_time == 500
     curve = client.get_metric_history(run.info.run_id, "dev_curve")
     assert [(point.step, point.value) for point in curve] == list(

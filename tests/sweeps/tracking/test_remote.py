@@ -8,7 +8,7 @@ from threading import Thread
 import pytest
 
 from sweeps.errors import SweepsError
-from sweeps.folder import StudyFolder
+from sweeps.store.folder import StudyFolder
 from sweeps.tracking.apart import SinkProcess
 from sweeps.tracking.local import LocalStore
 from sweeps.tracking.projection import Projection

@@ -5,7 +5,7 @@ import sys
 import time
 from contextlib import ExitStack, closing, suppress
 
-from sweeps.folder import StudyFolder
+from sweeps.store.folder import StudyFolder
 from sweeps.tracking.tracker import Tracker
 
 

@@ -1,0 +1,1 @@
+"""The layers of a network, each with its forward and backward pass."""

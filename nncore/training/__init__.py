@@ -1,0 +1,1 @@
+"""Training: batches, optimizers, schedules, penalties and the loop that runs them."""

@@ -1,0 +1,1 @@
+"""Turning cells into numbers, categories and dates."""

@@ -1,0 +1,97 @@
+"""Cells to features, as a schema says. Training rows and new rows both come through here."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sweeps.columns.categories import level_codes
+from sweeps.columns.cells import Cells, Numbers, Text, as_text
+from sweeps.columns.dates import ISO, date_parts, parse_dates, possible_formats
+from sweeps.columns.numbers import is_missing, parse_numbers, possible_decimals
+from sweeps.columns.schema import Column, DecimalMark, Schema
+from sweeps.data.dataset import Features, Rows
+from sweeps.errors import SweepsError
+
+LARGEST = 1e100  # so that sums of squares stay finite
+
+
+@dataclass(frozen=True)
+class Converter:
+    row_numbers: Rows
+    warn: Callable[[str], None]
+    new_file: bool = False  # another file than the schema's, which may spell things its own way
+    decimal: DecimalMark | None = None  # the mark that a new file proves
+
+    def features(self, schema: Schema, cells: dict[str, Cells]) -> Features:
+        """This empties `cells` as it goes, to keep the peak of memory low."""
+        numbers = np.empty((len(self.row_numbers), len(schema.number_names)))
+        codes = np.empty((len(self.row_numbers), len(schema.category_names)), dtype=np.int32)
+        free_numbers, free_codes = iter(numbers.T), iter(codes.T)
+        for column in schema.used_columns:
+            if column.kind == "category":
+                next(free_codes)[:] = level_codes(as_text(cells.pop(column.name)), column.levels)
+            elif column.kind == "number":
+                next(free_numbers)[:] = self.numbers(column, cells.pop(column.name))
+            else:
+                for part in date_parts(self.days(column, cells.pop(column.name)), column.has_time):
+                    next(free_numbers)[:] = part
+        return Features(numbers, codes)
+
+    def numbers(self, column: Column, cells: Cells) -> NDArray[np.float64]:
+        if isinstance(cells, Numbers):
+            values = cells.values
+        else:
+            distinct = parse_numbers(cells.distinct, self._decimal(column, cells), column.unit)
+            values = self._spread(column, cells, distinct)
+        if not (np.abs(values) > LARGEST).any():
+            return values
+        infinite = np.isinf(values)
+        if infinite.any():
+            self.warn(f"Column {column.name!r} is infinite in {self._where(infinite)}: read as missing.")
+        return np.where(infinite, np.nan, np.clip(values, -LARGEST, LARGEST))
+
+    def days(self, column: Column, cells: Cells) -> NDArray[np.float64]:
+        text = as_text(cells)
+        days = parse_dates(text.distinct, column.date_format or ISO)
+        if self.new_file and _unreadable(text, days).any():
+            formats = possible_formats(text.distinct.filter(~is_missing(text.distinct)))
+            if len(formats) == 1:
+                days = min(
+                    days, parse_dates(text.distinct, formats[0]), key=lambda read: np.isnan(read).sum()
+                )
+        return self._spread(column, text, days)
+
+    def _decimal(self, column: Column, text: Text) -> DecimalMark:
+        if not self.new_file:
+            return column.decimal
+        marks = possible_decimals(text.distinct, column.unit)
+        return marks[0] if len(marks) == 1 else self.decimal or column.decimal
+
+    def _spread(self, column: Column, text: Text, distinct: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Give each row its value, and speak up about the cells that have none."""
+        values = distinct[text.places]
+        strays = _unreadable(text, distinct)[text.places]
+        if strays.any():
+            found = (
+                f"Column {column.name!r} holds {text.cell(int(strays.argmax()))[:60]!r}, "
+                f"which is not a {column.kind}, in {self._where(strays)}"
+            )
+            if np.isnan(values).all():
+                raise SweepsError(f"{found}. {self._remedy(column)}")
+            self.warn(f"{found}: read as missing.")
+        return values
+
+    def _remedy(self, column: Column) -> str:
+        if self.new_file:
+            return "Write dates like 2024-01-31." if column.kind == "date" else "Write it as in training."
+        return "Set `date_format` in [data]." if column.kind == "date" else "Mend it, or change its kind."
+
+    def _where(self, rows: NDArray[np.bool_]) -> str:
+        others = int(rows.sum()) - 1
+        return f"row {self.row_numbers[rows.argmax()]}" + (f" and {others:,} more" if others else "")
+
+
+def _unreadable(text: Text, distinct: NDArray[np.float64]) -> NDArray[np.bool_]:
+    return np.isnan(distinct) & ~is_missing(text.distinct)

@@ -1,0 +1,71 @@
+"""Tell the columns that name or describe a row from those that measure it."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sweeps.io.names import UNNAMED, words
+
+IDENTIFIER = "a row identifier"
+ROW_INDEX = "a row index"
+FREE_TEXT = "free text"
+
+_ID_WORDS = {"id", "uuid", "guid"}
+_INDEX_NAMES = {"index", "idx", "row", "rowid", "rownames", "no", "nr", "key", "level 0", "instant", "sno"}
+_INDEX_SIGNS = ("#", "...1")
+_NUMBER_WORDS = {"number", "no", "nr", "num"}
+_NUMBERED_THINGS = {
+    *("sample", "row", "record", "serial", "case", "code", "sl", "sr", "s", "observation", "patient"),
+    *("customer", "account", "order", "invoice", "ticket", "policy", "phone", "reference"),
+}
+_TEXT_WORDS = {"comment", "comments", "note", "notes", "remark", "remarks"}
+
+
+def among_numbers(name: str, values: NDArray[np.float64], is_unnamed_first: bool) -> str | None:
+    """Why these numbers are no feature. Being sorted or all distinct is never reason enough."""
+    named_index = (name in _INDEX_SIGNS or name.startswith(UNNAMED)) or " ".join(words(name)) in _INDEX_NAMES
+    if is_unnamed_first or named_index or _named_identifier(name):
+        known = values[~np.isnan(values)]
+        if not _are_whole(known):
+            return None
+        distinct = len(np.unique(known)) / len(known)
+        counts_up = len(known) > 1 and np.mean(np.diff(known) == 1) > 0.9
+        if (named_index and distinct == 1) or ((named_index or is_unnamed_first) and counts_up):
+            return ROW_INDEX
+        if _named_identifier(name) and distinct > (0.25 if counts_up else 0.8):
+            return IDENTIFIER
+        if is_unnamed_first and distinct > 0.9 and known.min() >= 10_000:
+            return IDENTIFIER
+    return None
+
+
+def is_code(name: str, values: NDArray[np.float64]) -> bool:
+    """Whether these numbers, like a repeated `store_id`, name things and have no order."""
+    return _named_identifier(name) and _are_whole(values[~np.isnan(values)])
+
+
+def among_text(name: str, values: list[str], filled: int) -> str | None:
+    """Why a column with these distinct values, in so many filled cells, is no category."""
+    distinct = len(values) / filled
+    sample = values[:: 1 + len(values) // 200]
+    is_prose = np.mean([len(value.split()) for value in sample]) >= 4
+    if is_prose and (_TEXT_WORDS.intersection(words(name)) or (distinct > 0.5 and len(values) > 10)):
+        return FREE_TEXT
+    if len(values) < 10:  # too few to tell, unless the name does
+        return IDENTIFIER if distinct == 1 and _named_identifier(name) else None
+    if distinct > 0.95:
+        return IDENTIFIER
+    # In a large table, even a few repeats of each value teach something.
+    return IDENTIFIER if _named_identifier(name) and distinct > 0.5 and filled - len(values) < 1_000 else None
+
+
+def _named_identifier(name: str) -> bool:
+    parts = words(name)
+    if not parts:
+        return False
+    is_numbered = len(parts) > 1 and parts[-1] in _NUMBER_WORDS and parts[-2] in _NUMBERED_THINGS
+    is_joined = parts[-1].endswith("id") and parts[-1][:-2] in _NUMBERED_THINGS | {"user", "passenger"}
+    return parts[0] in _ID_WORDS or parts[-1] in _ID_WORDS or is_numbered or is_joined
+
+
+def _are_whole(values: NDArray[np.float64]) -> bool:
+    return bool((np.floor(values) == values).all())

@@ -1,0 +1,51 @@
+"""A table as plain arrays. Workers import this module, so it needs NumPy alone."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Rows = NDArray[np.intp]
+
+MISSING_LEVEL = -1
+UNSEEN_LEVEL = -2
+
+
+class Features(NamedTuple):
+    """Raw features: nothing here is imputed, scaled or otherwise learned."""
+
+    numbers: NDArray[np.float64]  # (rows, numeric features), finite, or NaN where missing
+    codes: NDArray[np.int32]  # (rows, category columns), places in the column's sorted levels
+
+    def take(self, rows: Rows | slice) -> "Features":
+        return Features(self.numbers[rows], self.codes[rows])
+
+
+class Fold(NamedTuple):
+    train: Rows
+    dev: Rows
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """Every labelled row of a study, and how they are split."""
+
+    features: Features
+    y: NDArray[Any]  # class numbers, or float64 values
+    n_classes: int  # 0 for regression
+    weights: NDArray[np.float64] | None  # row weight times class weight
+    groups: NDArray[np.int32] | None
+    folds: tuple[Fold, ...]  # all repeats, one after another
+    test: Rows
+
+    def y_and_weights(self, rows: Rows) -> tuple[NDArray[Any], NDArray[np.float64]]:
+        """The targets and weights that a metric needs."""
+        return self.y[rows], np.ones(len(rows)) if self.weights is None else self.weights[rows]
+
+
+def subsample(rows: Rows, most: int) -> Rows:
+    """At most `most` of the rows, in order, and the same ones every time."""
+    if len(rows) <= most:
+        return rows
+    return rows[np.sort(np.random.default_rng(0).choice(len(rows), most, replace=False))]

@@ -1,0 +1,1 @@
+"""Why a trial is not better: its verdict, symptoms and advice."""

@@ -1,0 +1,1 @@
+"""Reading files into Arrow columns, and writing tables back."""

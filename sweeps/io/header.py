@@ -1,0 +1,182 @@
+"""Find the table in a grid of text: its header, and the rows that are not data."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain, pairwise, zip_longest
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from sweeps.columns.numbers import MISSING_NUMBERS, proven_decimal
+from sweeps.errors import SweepsError
+from sweeps.io.names import folded, positions, unique_names
+from sweeps.io.source import Batch, Request, Source
+
+HEADER_ROWS = 100  # the header is among these
+HEAD_ROWS = 1_000  # and these show what the data looks like
+
+Grid = Sequence[Sequence[str]]
+
+_NUMERIC = re.compile(r"[-+.]?\d[-+\d.,:/ eE]*")
+_TOTAL = r"(?i)^\s*(grand )?(totals?|sum):?\s*$"
+
+
+def find_table(
+    head: Grid, grid: Callable[[], Iterator[Batch]], request: Request, estimated_rows: int
+) -> Source:
+    if not any(map(_filled, head)):
+        raise SweepsError("The table has no cells. Export it again.")
+    top, has_header = _find_top(head, request)
+    first_data = top + has_header
+    body = head[first_data:]
+    header = _aligned(head[top], body) if has_header else positions(max(map(len, body[:HEADER_ROWS])))
+    notes: list[str] = []
+    if has_header and body and _looks_like_units(body[0], body[1:]):
+        first_data += 1
+        notes.append(f"Row {first_data} holds units or a second header, and is left out.")
+
+    def batches() -> Iterator[Batch]:
+        fitted = (_fit(_take(batch, batch.row_numbers > first_data), len(header)) for batch in grid())
+        data = (_take(batch, ~_is_furniture(batch, header if has_header else None)) for batch in fitted)
+        for batch, following in pairwise(chain((batch for batch in data if len(batch.row_numbers)), [None])):
+            assert batch is not None
+            yield batch if following else _without_total(batch, notes)
+
+    return Source(
+        names=unique_names(header),
+        batches=batches,
+        estimated_rows=estimated_rows,
+        has_header=has_header,
+        decimal=proven_decimal(to_columns(body)),
+        notes=notes,
+    )
+
+
+def to_columns(rows: Grid, width: int = 1) -> list[pa.Array]:
+    columns = [pa.array(cells, pa.string()) for cells in zip_longest(*rows, fillvalue="")]
+    return columns + [pa.repeat("", len(rows))] * (width - len(columns))
+
+
+def best_match(rows: Grid, names: Sequence[str]) -> tuple[int, int]:
+    """How many of the names the likeliest header holds, and which row that is."""
+    wanted = {folded(name) for name in names if not name.isdigit()}  # digits may be positions, and data
+    fullest = max(map(_filled, rows), default=0)
+    best = (0, 0)
+    for place, row in enumerate(rows):
+        found = len(wanted.intersection(map(folded, row)))
+        if found > best[0] and 2 * _filled(row) > fullest:
+            best = (found, place)
+        if best[0] == len(wanted):
+            break
+    return best
+
+
+def _filled(row: Sequence[str]) -> int:
+    return sum(1 for cell in row if cell.strip())
+
+
+def _find_top(head: Grid, request: Request) -> tuple[int, bool]:
+    """The table's first row, and whether that is a header."""
+    rows, stated = head[:HEADER_ROWS], request.options.header
+    found, place = best_match(rows, request.names)
+    if found and (stated is not False or request.inherited):
+        return place, True
+    counts = [_filled(row) for row in rows]
+    place = next((place for place, count in enumerate(counts) if 2 * count > max(counts)), 0)
+    if _looks_like_header(head[place], head[place + 1 :]) if stated is None else stated:
+        return place, True
+    return next(place for place, count in enumerate(counts) if count >= min(2, max(counts))), False
+
+
+def _looks_like_header(row: Sequence[str], body: Grid) -> bool:
+    cells = [cell.strip() for cell in row]
+    if len(cells) > 2 and cells[:-1] == positions(len(cells) - 1) and body:  # as pandas saves an array
+        return True
+    above_numbers, above_text = _stands_out(cells, body)
+    return any(above_numbers) if above_numbers else all(above_text)
+
+
+def _looks_like_units(row: Sequence[str], body: Grid) -> bool:
+    if len(body) < 4 or any(_NUMERIC.fullmatch(cell.strip()) for cell in row):
+        return False
+    above_numbers, above_text = _stands_out(row, body)
+    return len(row) > 1 and bool(above_numbers) and all(above_numbers + above_text)
+
+
+def _stands_out(row: Sequence[str], body: Grid) -> tuple[list[bool], list[bool]]:
+    """Whether each filled cell is unlike those below it: first for columns of numbers, then for the rest."""
+    above_numbers, above_text = [], []
+    for cell, *below in zip_longest(map(str.strip, row), *body[:HEADER_ROWS], fillvalue=""):
+        if cell in MISSING_NUMBERS:
+            continue
+        values = [value for value in map(str.strip, below) if value not in MISSING_NUMBERS]
+        is_new_word = cell not in values and not _NUMERIC.fullmatch(cell)
+        if 2 * sum(1 for value in values if _NUMERIC.fullmatch(value)) > len(values):
+            above_numbers.append(is_new_word)
+        else:
+            above_text.append(is_new_word)
+    return above_numbers, above_text
+
+
+def _aligned(header: Sequence[str], body: Grid) -> list[str]:
+    """R writes row names first and gives them no cell in the header."""
+    rows = [row for row in body if row]
+    is_one_short = all(len(row) == len(header) + 1 for row in rows) and any(row[-1].strip() for row in rows)
+    has_row_names = is_one_short and len({row[0] for row in rows}) == len(rows)
+    return ["", *header] if has_row_names else list(header)
+
+
+def _take(batch: Batch, wanted: NDArray[np.bool_]) -> Batch:
+    if wanted.all():
+        return batch
+    mask = pa.array(wanted)
+    return Batch([column.filter(mask) for column in batch.columns], batch.row_numbers[wanted])
+
+
+def _fit(batch: Batch, width: int) -> Batch:
+    """Pad short rows. A long one has shifted its cells, and cannot be trusted."""
+    rows = len(batch.row_numbers)
+    fits = _rows_equal(batch.columns[width:], [""] * (len(batch.columns) - width), rows)
+    if not fits.all():
+        raise SweepsError(
+            f"Row {batch.row_numbers[fits.argmin()]} has more cells than the table's {width} columns. "
+            "Put quotes around text that holds the separator, or set `separator` in [data]."
+        )
+    padding = [pa.repeat("", rows)] * (width - len(batch.columns))
+    return Batch(batch.columns[:width] + padding, batch.row_numbers)
+
+
+def _rows_equal(columns: Sequence[pa.Array], cells: Sequence[str], rows: int) -> NDArray[np.bool_]:
+    equal = np.ones(rows, dtype=bool)
+    for column, cell in zip(columns, cells, strict=True):
+        if not equal.any():
+            break
+        equal &= np.asarray(pc.equal(pc.utf8_trim_whitespace(column), cell.strip()))
+    return equal
+
+
+def _is_furniture(batch: Batch, header: Sequence[str] | None) -> NDArray[np.bool_]:
+    """Empty rows, comments, and a repeated header with its title."""
+    (first, *rest), rows = batch.columns, len(batch.row_numbers)
+    if not rest:  # in a table of one column, an empty row is a missing value
+        return np.zeros(rows, dtype=bool)
+    lone = _rows_equal(rest, [""] * len(rest), rows)
+    furniture: NDArray[np.bool_] = lone & np.asarray(pc.match_substring_regex(first, r"^\s*($|# |```|\x1a)"))
+    if header is not None:
+        repeated = _rows_equal(batch.columns, header, rows)
+        furniture |= repeated
+        furniture[:-1] |= lone[:-1] & repeated[1:]
+    return furniture
+
+
+def _without_total(batch: Batch, notes: list[str]) -> Batch:
+    label = next((column for column in batch.columns if column[-1].as_py().strip()), batch.columns[0])
+    is_total = np.asarray(pc.match_substring_regex(label, _TOTAL))
+    if len(is_total) < 3 or not is_total[-1] or is_total.sum() > 1:
+        return batch
+    note = f"Row {batch.row_numbers[-1]} holds totals, and is left out."
+    if note not in notes:
+        notes.append(note)
+    return _take(batch, ~is_total)

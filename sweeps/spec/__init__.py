@@ -1,1 +1,0 @@
-"""Study file and options to one validated, frozen Spec."""
