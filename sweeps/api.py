@@ -1,10 +1,11 @@
 """The Python interface. The command line goes through the same code."""
 
-import time
-from collections.abc import Sequence
+import time as clock
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, Literal
 
 import pandas as pd
 
@@ -12,103 +13,329 @@ from sweeps.data.new_rows import label_values
 from sweeps.errors import SweepsError
 from sweeps.model.ensemble import Ensemble, load_ensemble
 from sweeps.model.predictions import predictions
-from sweeps.store.folder import StudyFolder
-from sweeps.store.record import Record
-
-if TYPE_CHECKING:
-    from nncore.arrays import Array
+from sweeps.store.folder import StudyFolder, split_version
+from sweeps.store.record import Record, unknown_version
 
 
 class Study:
-    """A stored study, or a model file alone, which can only predict."""
+    """A stored study and one of its models, as `run` and `load` return it.
+
+    The model is the one that was the latest then, and stays so. One loaded from a file can only predict.
+
+    Attributes
+    ----------
+    name : str
+    version : int or None
+        The N of the model's `NAME@N`. None until a run of the study has ended.
+    """
 
     def __init__(
-        self, folder: StudyFolder, *, storage: str | None = None, model_file: Path | None = None
+        self, folder: StudyFolder, version: int | None, storage: str | None, model_file: Path | None = None
     ) -> None:
-        self._folder, self._storage, self._model_file = folder, storage, model_file
+        self._folder, self._storage, self._model_file, self._as_of = folder, storage, model_file, version
+        self.name, self.version = folder.name, version or max(folder.model_versions(), default=None)
 
     def __repr__(self) -> str:
-        return f"sweeps.load({str(self._model_file or self.name)!r})"
-
-    @property
-    def name(self) -> str:
-        return self._folder.name
+        name = f"{self.name}@{self.version}" if self.version else self.name
+        return f"sweeps.load({str(self._model_file or name)!r})"
 
     @property
     def record(self) -> Record:
-        """Everything that is stored, as of now."""
-        from sweeps.store.database import read_study
+        """Everything that is stored: as of now, or for `NAME@N` as of that version."""
+        from sweeps.store.studies import open_record
 
         if self._model_file:
             raise SweepsError(f"{self._model_file} holds a model and no trials. Load its study by name.")
-        return read_study(self._folder, self._storage)
+        record = open_record(self._folder, self._storage)
+        return record.as_of(self._as_of) if self._as_of else record
 
     @cached_property
     def model(self) -> Ensemble:
-        """The final model or, if a run was cut short or is going on, one made of the trials so far."""
+        """The shipped model or, if no run has ended yet, one made of the trials so far."""
+        folder = self._folder
         if self._model_file:
             return load_ensemble(self._model_file)
-        if self._folder.model.exists():
-            model = load_ensemble(self._folder.model)
-            if all(number < model.metadata.trials for number in self._folder.kept_trials()):
-                return model
+        if self.version in folder.model_versions():
+            return load_ensemble(folder.model_version(self.version))
+        if self.version in (None, 1) and not folder.model_versions() and folder.model.exists():
+            return load_ensemble(folder.model)  # the study could not be migrated, as on a read-only disk
+        if self.version:
+            raise unknown_version(self.name, self.version, folder.model_versions())
         from sweeps.model.build import build_model
         from sweeps.store.snapshot import load_snapshot
 
-        return build_model(self.record, load_snapshot(self._folder.data), self._folder).model
+        record = self.record
+        return build_model(record, load_snapshot(folder.data, record.setup.checksums), folder).model
 
     def summary(self) -> dict[str, Any]:
-        """What `sweeps show --json` prints."""
+        """The study's errors, verdicts and trials, as `sweeps show --json` prints them.
+
+        Examples
+        --------
+        >>> sweeps.load("wine").summary()["expected_error"]
+        """
         from sweeps.report.summary import summary
 
         return summary(self.record)
 
     def leaderboard(self) -> pd.DataFrame:
-        """One row per trial: the complete ones first, from the best down."""
+        """One row per trial, with its errors and hyperparameters. The best complete trial comes first.
+
+        Examples
+        --------
+        >>> sweeps.load("wine").leaderboard().head()
+        """
         from sweeps.report.summary import leaderboard_rows
 
         return pd.DataFrame(leaderboard_rows(self.record))
 
-    def predict(self, rows: "pd.DataFrame | Array | str | Path", keep: Sequence[str] = ()) -> pd.DataFrame:
-        """One row per input row: `prediction`, and `p_<label>` for each class."""
-        source = Path(rows) if isinstance(rows, str) else rows
-        labels = label_values(self.model.metadata.table)
-        keep = [keep] if isinstance(keep, str) else keep
-        predicted = pd.concat(predictions(self.model, source, labels, keep), ignore_index=True)
+    def predict(self, rows: Any, keep: str | Sequence[str] = ()) -> pd.DataFrame:
+        """Predicts every row of a table.
+
+        Parameters
+        ----------
+        rows : DataFrame, array or path
+            The rows, with the columns that the model learned from, in any order.
+        keep : str or list of str
+            Columns to copy to the result, such as an identifier.
+
+        Returns
+        -------
+        DataFrame
+            One row per input row, with `prediction` and, for classes, a probability `p_<label>` for each.
+
+        Examples
+        --------
+        >>> sweeps.load("wine").predict("new.csv")
+        """
+        source, keep = (
+            Path(rows) if isinstance(rows, str) else rows,
+            [keep] if isinstance(keep, str) else keep,
+        )
+        chunks = predictions(self.model, source, label_values(self.model.metadata.table), keep)
+        predicted = pd.concat(chunks, ignore_index=True)
         return predicted.set_axis(rows.index) if isinstance(rows, pd.DataFrame) else predicted
 
 
 def run(
-    source: "pd.DataFrame | Array | str | Path",
+    source: Any,
     *,
+    target: str | None = None,
+    task: Literal["classification", "regression"] | None = None,
+    name: str | None = None,
+    trials: int | None = None,
+    time: float | str | None = None,
+    metric: str | None = None,
+    folds: int | None = None,
+    repeats: int | None = None,
+    test_fraction: float | None = None,
+    test: Any = None,
+    target_error: float | None = None,
+    group: str | None = None,
+    order_by: str | None = None,
+    weight: str | None = None,
+    class_weight: Literal["balanced"] | Mapping[str, float] | None = None,
+    ignore: Sequence[str] | None = None,
+    kinds: Mapping[str, str] | None = None,
+    image_shape: Sequence[int] | None = None,
+    space: Mapping[str, Any] | None = None,
+    preset: Literal["tuned", "plain"] | None = None,
+    sampler: Literal["tpe", "random", "grid"] | None = None,
+    prune: bool | None = None,
+    ensemble: bool | None = None,
+    seed: int | None = None,
+    from_study: str | None = None,
+    workers: int | None = None,
+    parallel_trials: int | None = None,
+    scheduler: str | None = None,
     directory: str | Path = ".",
+    storage: str | None = None,
+    model_disk_gb: float | None = None,
+    track: bool = True,
+    tracking_uri: str | None = None,
     progress: bool = False,
-    **options: Any,
+    path: str | Path | None = None,
+    sheet: str | int | None = None,
+    separator: str | None = None,
+    encoding: str | None = None,
+    header: bool | None = None,
+    decimal: Literal[".", ","] | None = None,
+    day_first: bool | None = None,
+    date_format: str | None = None,
 ) -> Study:
-    """Runs, resumes or extends a study of a DataFrame, a table, a study file or a study's name.
+    """Runs, resumes or extends a study: searches for networks, and ships a model made of the best ones.
 
-    The options are the keys of a study file (`target`, `trials`, `time`, `space` and so on), and `name`,
-    `from_study`, `storage`, `tracking_uri` and `scheduler`. studies/ and mlruns/ go under `directory`.
+    A parameter that is None takes its value from the study file or the stored study, or else its default.
+
+    Parameters
+    ----------
+    source : DataFrame, array, str or path
+        The rows, a table's file, a study file, `"builtin:NAME"`, or the name of an existing study.
+    target : str
+        The column to predict.
+    task : {"classification", "regression"}
+        Inferred from the target by default.
+    name : str
+        The study's name. By default it is the file's, or is made from the target and the rows.
+    trials : int, default 30
+        The study's total of trials. A higher number extends the study.
+    time : float or str
+        This call's wall time, in seconds or as `"60s"`, `"10m"` or `"2h"`. Alone, it lifts `trials`.
+    metric : str, default "log_loss" or "rmse"
+        What ranks the trials. docs/study-file.md lists the others.
+    folds, repeats : int
+        The folds of cross-validation, 5 by default, and how often it is repeated on other folds.
+    test_fraction : float, default 0.2
+        The share of rows that is set aside to test the final model.
+    test : DataFrame, str or path
+        Test rows of their own, in place of `test_fraction`.
+    target_error : float
+        The error that you know to be achievable, for the diagnosis.
+    group, order_by, weight : str
+        Columns that keep a group's rows together, that validate forward in time, and that weight the rows.
+    class_weight : "balanced" or dict
+        A weight for each class.
+    ignore : list of str
+        Columns to leave out.
+    kinds : dict
+        Overrules how columns are read, as in `{"zip": "category"}`.
+    image_shape : tuple of int
+        Height, width and perhaps channels, if every feature is a pixel.
+    space : dict
+        For each hyperparameter, a value, a list of choices, or a range as a dict of `low`, `high` and `log`.
+    preset : {"tuned", "plain"}, default "tuned"
+        Fills in what `space` leaves out. `"plain"` is the textbook network.
+    sampler : {"tpe", "random", "grid"}, default "tpe"
+        How recipes are chosen from the space.
+    prune, ensemble : bool, default True
+        Whether to stop poor trials early, and whether the model combines several trials.
+    seed : int, default 0
+        Seeds the splits, the search and the weights.
+    from_study : str
+        An earlier study, whose best recipes are tried first.
+    workers, parallel_trials : int
+        How many processes train, by default one per core, and how many trials they may work on at once.
+    scheduler : str
+        The address of a Dask scheduler, to train on its cluster.
+    directory : str or path
+        The folder that holds studies/ and mlruns/.
+    storage : str
+        The address of a PostgreSQL database, to keep the trials there.
+    model_disk_gb : float, default 2
+        No new model is made while the study's model versions take more than this.
+    track, tracking_uri : bool, str
+        Whether to log to MLflow, and the address of a server to log to in place of mlruns/.
+    progress : bool
+        Whether to show progress on stderr.
+    path : str or path
+        A table in place of the one that the study file names.
+    sheet, separator, encoding, header, decimal, day_first, date_format
+        Settle how an ambiguous file is read; see docs/tables.md.
+
+    Returns
+    -------
+    Study
+
+    Raises
+    ------
+    SweepsError
+        On bad input. The message names the cause and the remedy.
+
+    Examples
+    --------
+    >>> study = sweeps.run("wine.csv", target="grape", time="60s")
+    >>> study.predict("new.csv")
     """
-    started = time.monotonic()
+    options, started = dict(locals()), clock.monotonic()
+    from sweeps.config.spec import OPTIONS
     from sweeps.report.progress import Progress
-    from sweeps.sources import request_for
-    from sweeps.study import run_study
+    from sweeps.study import Request, run_study
 
-    request = request_for(source, options, Path(directory).resolve(), started)
-    folder, _ = run_study(request, Progress(shown=progress))
-    return Study(folder, storage=request.storage)
+    test_rows = None if isinstance(test, str | Path) else options.pop("test")
+    options = {key: value for key, value in options.items() if key in OPTIONS}
+    root = Path(directory).resolve()
+    request = Request(
+        source, options, root, started, test_rows, from_study, storage, tracking_uri, scheduler, track
+    )
+    listener = Progress(shown=progress)
+    folder, record = run_study(request, listener)
+    if not record.best:
+        listener.warn(
+            f"No trial of study {folder.name!r} was completed, so it has no model. See {folder.report}."
+        )
+    return Study(folder, None, storage)
 
 
 def load(name: str | Path, *, directory: str | Path = ".", storage: str | None = None) -> Study:
-    """A study by its name, or a model by the path of its file."""
-    folder = StudyFolder(Path(directory).resolve(), str(name))
-    if folder.exists():
-        return Study(folder, storage=storage)
-    if Path(name).is_file():
-        study = Study(folder, model_file=Path(name).resolve())
-        study.model  # noqa: B018 a damaged file is refused now, not at the first prediction
-    else:
-        study = Study(folder, storage=storage)
-        study.record  # noqa: B018 and so is an unknown name
+    """Opens a stored study or a model file.
+
+    Parameters
+    ----------
+    name : str or path
+        A study's name for its latest model, `NAME@N` for its Nth, or the path of a model file.
+    directory : str or path
+        The folder that holds studies/.
+    storage : str
+        The address of the PostgreSQL database that keeps the study's trials, if it needs a password.
+
+    Examples
+    --------
+    >>> sweeps.load("wine@1").predict("new.csv")
+    """
+    folder, version = split_version(Path(directory).resolve(), str(name))
+    is_file = not folder.exists() and Path(name).is_file()
+    if not is_file and not folder.read_manifest():  # the name is unknown, or the study is yet to be migrated
+        from sweeps.store.studies import open_record
+
+        with suppress(*[SweepsError] * folder.model.exists()):
+            open_record(folder, storage)
+    study = Study(folder, version, storage, Path(name).resolve() if is_file else None)
+    if is_file or version is not None:
+        study.model  # noqa: B018 a damaged file or an unknown version is refused now, not at the first prediction
     return study
+
+
+def rename(old: str, new: str, *, directory: str | Path = ".", storage: str | None = None) -> Study:
+    """Renames a study, and returns it.
+
+    Parameters
+    ----------
+    old, new : str
+        Its name, and the name that it gets.
+    directory, storage
+        As for `load`.
+
+    Examples
+    --------
+    >>> sweeps.rename("train", "churn")
+    """
+    from sweeps.config.spec import build_spec
+    from sweeps.store.studies import rename_study
+
+    root = Path(directory).resolve()
+    folder = StudyFolder(root, str(build_spec({"name": new}, {}).name))
+    rename_study(StudyFolder(root, old), folder, storage)
+    return Study(folder, None, storage)
+
+
+def delete(name: str, *, directory: str | Path = ".", storage: str | None = None) -> None:
+    """Deletes a study or one of its earlier models, without asking. What MLflow holds of it stays.
+
+    Parameters
+    ----------
+    name : str
+        A study's name, or `NAME@N` for one model.
+    directory, storage
+        As for `load`.
+
+    Examples
+    --------
+    >>> sweeps.delete("churn@1")
+    """
+    from sweeps.store.studies import delete_model, delete_study
+
+    folder, version = split_version(Path(directory).resolve(), name)
+    if version is None:
+        delete_study(folder, storage)
+    else:
+        delete_model(folder, version, storage)

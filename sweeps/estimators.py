@@ -1,7 +1,7 @@
-"""scikit-learn estimators over `sweeps.run`."""
+"""scikit-learn estimators that run a study in `fit`."""
 
 from tempfile import TemporaryDirectory
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -12,20 +12,53 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from nncore.arrays import Array
 from sweeps.api import run
+from sweeps.errors import option_style
 from sweeps.model.predictions import predictions
 
 TARGET = "target"
+SHARED_DOC = """
+    It uses every row that it is given, and leaves no files.
+
+    Parameters
+    ----------
+    trials : int, default 30
+        How many recipes to try.
+    time : float or str
+        The wall time of `fit`, in seconds or as `"60s"`, `"10m"` or `"2h"`. Alone, it lifts `trials`.
+    preset : {"tuned", "plain"}
+        Fills in what `space` leaves out. `"plain"` is the textbook network.
+    space : dict
+        For each hyperparameter, a value, a list of choices, or a range as a dict of `low`, `high` and `log`.
+    folds : int, default 5
+        The folds of cross-validation.
+    metric : str, default "log_loss" or "rmse"
+        What ranks the trials.
+    workers : int
+        How many processes train. By default there is one per core.
+    random_state : int
+        Seeds the folds, the search and the weights.
+
+    Attributes
+    ----------
+    leaderboard_ : DataFrame
+        One row per trial, the best first.
+    expected_error_ : float
+        The error to expect on new rows, in the metric.
+
+    Examples
+    --------
+    >>> model = ESTIMATOR(time="60s").fit(X_train, y_train)
+    >>> model.predict(X_test)
+"""
 
 
-class _Sweep(BaseEstimator):  # type: ignore[misc]
-    """The parameters are the study file's keys. A fit leaves no files; its trials are in `leaderboard_`."""
-
+class _SweepEstimator(BaseEstimator):  # type: ignore[misc]
     def __init__(
         self,
         *,
         trials: int | None = None,
         time: float | str | None = None,
-        preset: str = "tuned",
+        preset: Literal["tuned", "plain"] = "tuned",
         space: dict[str, Any] | None = None,
         folds: int | None = None,
         metric: str | None = None,
@@ -40,7 +73,7 @@ class _Sweep(BaseEstimator):  # type: ignore[misc]
         tags.input_tags.allow_nan = True
         return tags
 
-    def _frame(self, X: Any, *, reset: bool) -> pd.DataFrame:
+    def _to_frame(self, X: Any, *, reset: bool) -> pd.DataFrame:
         """A DataFrame keeps its text and date columns. Anything else must be numbers."""
         is_frame = isinstance(X, pd.DataFrame)
         checks = {"skip_check_array": True} if is_frame else {"ensure_all_finite": "allow-nan"}
@@ -48,59 +81,63 @@ class _Sweep(BaseEstimator):  # type: ignore[misc]
         names = getattr(self, "feature_names_in_", range(frame.shape[1]))
         return frame.set_axis([f"x:{name}" for name in names], axis=1)
 
-    def _checked_target(self, y: Any, **checks: Any) -> Array:
-        return np.asarray(validate_data(self, y=y, **checks))
-
-    def _search(self, X: Any, y: Array, task: str) -> Self:
-        frame = self._frame(X, reset=True)
+    def _search(self, X: Any, y: Array, task: Literal["classification", "regression"]) -> Self:
+        frame = self._to_frame(X, reset=True)
         check_consistent_length(frame, y)
         if len(y) == 1:
             raise ValueError("Cannot cross-validate on 1 sample.")
-        options = self.get_params()
+        options = self.get_params() | {"target": TARGET, "task": task, "test_fraction": 0, "track": False}
         options["seed"] = options.pop("random_state")
-        kinds = dict.fromkeys(frame.select_dtypes("number"), "number")  # the caller has chosen the features
-        with TemporaryDirectory() as folder:
-            rows = frame.assign(**{TARGET: y})
-            study = run(
-                rows,
-                directory=folder,
-                target=TARGET,
-                task=task,
-                test_fraction=0,
-                kinds=kinds,
-                track=False,
-                **options,
-            )
-            self.model_, self.leaderboard_ = study.model, study.leaderboard()
-            self.expected_error_ = study.summary()["expected_error"]
+        options["kinds"] = dict.fromkeys(frame.select_dtypes("number"), "number")  # never identifiers
+        spell = option_style.get()
+        style = option_style.set(lambda name, value: spell("random_state" if name == "seed" else name, value))
+        try:
+            with TemporaryDirectory() as folder:
+                study = run(frame.assign(**{TARGET: y}), directory=folder, **options)
+                self.model_, self.leaderboard_ = study.model, study.leaderboard()
+                self.expected_error_ = study.summary()["expected_error"]
+        finally:
+            option_style.reset(style)
         return self
 
     def _predictions(self, X: Any) -> pd.DataFrame:
         check_is_fitted(self)
-        numbers = np.arange(len(self.model_.metadata.table.classes))
-        return pd.concat(predictions(self.model_, self._frame(X, reset=False), numbers))
+        class_numbers = np.arange(len(self.model_.metadata.table.classes))
+        return pd.concat(predictions(self.model_, self._to_frame(X, reset=False), class_numbers))
 
 
-class SweepClassifier(ClassifierMixin, _Sweep):  # type: ignore[misc]
+class SweepClassifier(ClassifierMixin, _SweepEstimator):  # type: ignore[misc]
+    """A classifier that searches for neural networks by cross-validation, and combines the best."""
+
+    __doc__ += "\n" + SHARED_DOC.replace("ESTIMATOR", "SweepClassifier")
+
     def fit(self, X: Any, y: Any) -> Self:
-        y = self._checked_target(y)
+        """Runs the search on the rows `X`, a DataFrame or an array, and their labels `y`."""
+        y = validate_data(self, y=y)
         check_classification_targets(y)
-        self.classes_, numbers = np.unique(y, return_inverse=True)
-        return self._search(X, numbers, "classification")
+        self.classes_, class_numbers = np.unique(y, return_inverse=True)
+        return self._search(X, class_numbers, "classification")
 
     def predict_proba(self, X: Any) -> Array:
-        return self._predictions(X)[[f"p_{number}" for number in range(len(self.classes_))]].to_numpy(
-            copy=True
-        )
+        """Each row's probability of each class, in the order of `classes_`."""
+        predicted = self._predictions(X)
+        return predicted[[f"p_{number}" for number in range(len(self.classes_))]].to_numpy(copy=True)
 
     def predict(self, X: Any) -> Array:
+        """Each row's likeliest class."""
         likeliest = self.predict_proba(X).argmax(axis=1)
         return np.asarray(self.classes_[likeliest])
 
 
-class SweepRegressor(RegressorMixin, _Sweep):  # type: ignore[misc]
+class SweepRegressor(RegressorMixin, _SweepEstimator):  # type: ignore[misc]
+    """A regressor that searches for neural networks by cross-validation, and combines the best."""
+
+    __doc__ += "\n" + SHARED_DOC.replace("ESTIMATOR", "SweepRegressor")
+
     def fit(self, X: Any, y: Any) -> Self:
-        return self._search(X, self._checked_target(y, y_numeric=True), "regression")
+        """Runs the search on the rows `X`, a DataFrame or an array, and their values `y`."""
+        return self._search(X, validate_data(self, y=y, y_numeric=True), "regression")
 
     def predict(self, X: Any) -> Array:
+        """Each row's predicted value."""
         return self._predictions(X)["prediction"].to_numpy(copy=True)

@@ -1,145 +1,242 @@
-"""One call of `run`, from the spec to the final model."""
+"""One run of a study, from what the user asked for to the shipped model."""
 
+import os
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
-from sweeps.columns.schema import Schema
-from sweeps.config.spec import Spec
+from sweeps.config.files import read_study_file, rebase_paths, table_stem
+from sweeps.config.spec import Spec, build_spec
 from sweeps.data.dataset import Dataset
-from sweeps.errors import SweepsError
-from sweeps.finishing import finish
+from sweeps.data.profile import profile
+from sweeps.data.splits import split
+from sweeps.data.table import Table, read_table
+from sweeps.errors import SweepsError, option, suggest
+from sweeps.files import write_text
+from sweeps.model.build import build_model
+from sweeps.model.versions import check_disk_limit, is_shipped, results_on_disk, ship, update_latest_copy
+from sweeps.report.html.page import report_page
 from sweeps.report.progress import Progress
-from sweeps.search.budget import Budget, too_little_time
+from sweeps.search.budget import Budget
 from sweeps.search.coordinator import Coordinator
 from sweeps.search.costs import CostModel
+from sweeps.search.importance import importance
 from sweeps.search.proposals import Proposer
-from sweeps.search.setup import new_setup, resumed_setup
-from sweeps.store.database import Storage
-from sweeps.store.folder import StudyFolder
-from sweeps.store.locking import sole_writer
+from sweeps.search.repair import repair_snapshot, repair_trials
+from sweeps.search.setup import check_same_study, new_setup, resumed_setup, splits_differently
+from sweeps.search.space import trial_limit
+from sweeps.store.database import Database
+from sweeps.store.folder import StudyFolder, study_folders
+from sweeps.store.reading import read_record
 from sweeps.store.record import Record, Setup
 from sweeps.store.recorder import Recorder
-from sweeps.store.snapshot import has_snapshot, load_snapshot, save_snapshot
+from sweeps.store.snapshot import load_snapshot
+from sweeps.store.studies import open_record, open_recorder
 from sweeps.system import usable_cores
 from sweeps.tracking.tracker import Tracker
-from sweeps.workers.local import LocalWorkers, Workers
+from sweeps.workers.base import Workers
+from sweeps.workers.cluster import ClusterWorkers
+from sweeps.workers.local import LocalWorkers
 
-if TYPE_CHECKING:
-    from pandas import DataFrame
-
-TRACKING_PATIENCE = 600  # seconds for MLflow to catch up at the end
+MAX_TRACKING_SECONDS = 600  # for MLflow to catch up at the end
 
 
 @dataclass(frozen=True)
 class Request:
-    """A spec, and what is said about one run alone and never stored."""
-
-    spec: Spec
+    source: Any  # a study file, a table's path, builtin:NAME, a study's name, or rows in memory
+    options: dict[str, Any]  # keys of a study file, without their sections
     root: Path
-    started: float  # on time.monotonic's scale
-    rows: "DataFrame | None" = None
-    test_rows: "DataFrame | None" = None
-    stored: Record | None = None  # a study whose own copy of the rows stands in for its table
-    inherit_from: Record | None = None
+    started: float  # a reading of time.monotonic
+    test_rows: Any = None
+    from_study: str | None = None
     storage: str | None = None
     tracking_uri: str | None = None
     scheduler: str | None = None
     track: bool = True
 
+    @property
+    def rows(self) -> Any:
+        return None if isinstance(self.source, str | Path) else self.source
+
 
 def run_study(request: Request, progress: Progress) -> tuple[StudyFolder, Record]:
-    spec, clock = request.spec, Budget(request.spec.search.time, request.started)
+    """Runs, resumes or extends a study. All that can be refused is refused before anything is written."""
+    spec, is_by_name = _resolve_source(request)
+    budget = Budget(spec.search.time, request.started)
     with ExitStack() as stack:
-        workers = stack.enter_context(closing(_workers(request)))  # they start while the table is read
+        workers = stack.enter_context(closing(_start_workers(request, spec)))  # while the table is read
+        stored = _stored_setup(request, spec.name) if spec.name else None
+        table = (
+            None if is_by_name and not _table_exists(spec) else _read_table(request, spec, stored, progress)
+        )
+        if table and not spec.name:
+            spec = spec.model_copy(
+                update={"name": f"{table.schema.target.strip()[:60]}-{table.fingerprint[:8]}"}
+            )
+            stored = _stored_setup(request, str(spec.name))
+        folder, new = StudyFolder(request.root, str(spec.name)), None
+        if stored:
+            _check_resumable(stored, spec, table)
+        elif table:
+            new = _plan_study(request, spec, table, workers, budget)
+        tracker = (
+            stack.enter_context(closing(Tracker(folder, request.tracking_uri))) if request.track else None
+        )
 
-        # All that can be refused is refused before anything is written.
-        table, fingerprint, data = _read(request, progress)
-        folder = StudyFolder(request.root, spec.name or f"{table.target.strip()[:60]}-{fingerprint[:8]}")
-        storage = Storage(folder, request.storage)
-        sizing = CostModel(data, spec.data.image_shape, prune=spec.search.prune)
-        old = request.inherit_from
-        setup = new_setup(folder.name, spec, table, fingerprint, data, sizing, workers.slots, old)
-        sizing.check_fits(setup.space, 1 if request.scheduler else workers.slots)
-        if spec.search.time and not folder.exists():
-            _check_time(Proposer(setup, sizing), clock, workers.slots)
-        tracker = None
-        if request.track:
-            tracker = stack.enter_context(closing(Tracker(folder, request.tracking_uri)))
-
-        stack.enter_context(_disk_trouble_explained())
-        stack.enter_context(sole_writer(storage))
-        ledger = stack.enter_context(closing(_open_ledger(storage, setup, data)))
-        data = load_snapshot(folder.data)  # mapped, so that the coordinator holds no copy of its own
-        workers.share(folder)
-
-        ledger.listeners.append(progress.update)
-        if tracker:
-            ledger.listeners.append(tracker.update)
-            if ledger.trials:
-                tracker.update(ledger.record)
-        with progress.training(ledger.record, workers.slots, clock):
-            Coordinator(ledger, workers, sizing, clock).run()
+        stack.enter_context(_disk_errors_explained())
+        recorder = stack.enter_context(open_recorder(Database(folder, request.storage), new))
+        del new  # from here on the rows are mapped from disk, and shared with the workers
+        repair_snapshot(
+            recorder, table and partial(split, table, spec.validation, spec.search.seed), progress.warn
+        )
+        del table
+        data = load_snapshot(folder.data)
+        workers.share(folder.data)
+        costs = CostModel(data, spec)
+        _apply_options(recorder, spec, costs, 1 if request.scheduler else workers.slots)
+        repair_trials(recorder, workers, budget, progress.warn)
+        recorder.listeners = [progress.update, *([tracker.update] if tracker else [])]
+        if tracker and recorder.record.trials:
+            tracker.update(recorder.record)
+        with progress.training(recorder.record, workers.slots, budget):
+            Coordinator(recorder, workers, costs, budget, progress.warn).run()
         workers.close()
-        finish(ledger, data, folder)
-        if tracker and (trouble := tracker.finish(ledger.record, min(clock.until_exit(), TRACKING_PATIENCE))):
-            progress.warn(trouble)
-        return folder, ledger.record
+        _finish(recorder, data, budget)
+        if tracker and (
+            warning := tracker.finish(recorder.record, min(budget.until_exit(), MAX_TRACKING_SECONDS))
+        ):
+            progress.warn(warning)
+        return folder, recorder.record
 
 
-def _open_ledger(storage: Storage, asked: Setup, data: Dataset) -> Recorder:
-    folder, stored = storage.folder, storage.read()
-    if stored is None:
-        folder.model.unlink(missing_ok=True)  # of an earlier study by this name
-        save_snapshot(folder.data, data)
-        return Recorder(storage, Record(setup=asked), is_new=True)
-    setup = resumed_setup(stored.setup, asked)
-    if not has_snapshot(folder.data):
-        save_snapshot(folder.data, data)
-    ledger = Recorder(storage, stored.changed(setup=setup), is_new=False)
-    if setup != stored.setup:
-        ledger.open().set("setup", setup)
-    return ledger
+def _resolve_source(request: Request) -> tuple[Spec, bool]:
+    """The spec, and whether the source was the name of an existing study."""
+    options = {
+        key: str(value) if isinstance(value, Path) else value for key, value in request.options.items()
+    }
+    if request.rows is not None:
+        return rebase_paths(build_spec({}, options), old=Path(), new=Path()), False
+    text, path = str(request.source), Path(request.source)
+    folder, is_by_name = StudyFolder(request.root, text), False
+    if path.suffix.lower() == ".toml" and not folder.exists():
+        spec = read_study_file(path, options)
+    elif text.startswith("builtin:") or (
+        os.path.exists(path) and (options.get("target") or not folder.exists())
+    ):  # noqa: PTH110
+        spec = build_spec({"name": table_stem(text), "data": {"path": text}}, options)
+    elif folder.exists() or (request.storage and not path.suffix):
+        stored = _stored_setup(request, text) or open_record(folder, request.storage).setup
+        spec = build_spec(stored.spec.model_dump() | {"name": text}, options)
+        is_by_name = spec.name == text
+    else:
+        known = [each.name for each in study_folders(request.root)]
+        known += [file.as_posix() for file in path.parent.glob("*.*")]
+        remedy = suggest(text, known) if known else "Check the path, or try builtin:digits."
+        raise SweepsError(f"There is no file or study named {text!r}. {remedy}")
+    if spec.data.path is None and not is_by_name:
+        raise SweepsError(f"{text} names no table. Set {option('path', 'table.csv')}.")
+    return rebase_paths(spec, old=Path(), new=Path()), is_by_name  # relative paths let the project move
 
 
-def _check_time(proposer: Proposer, clock: Budget, slots: int) -> None:
-    left = clock.cost_left(slots)
-    if proposer.first_cost(left) > left:
-        raise too_little_time(clock.seconds)
-
-
-def _workers(request: Request) -> Workers:
+def _start_workers(request: Request, spec: Spec) -> Workers:
     if request.scheduler:
-        from sweeps.workers.cluster import ClusterWorkers
-
         return ClusterWorkers(request.scheduler)
-    return LocalWorkers(request.spec.search.workers or usable_cores())
+    return LocalWorkers(spec.search.workers or usable_cores())
 
 
-def _read(request: Request, progress: Progress) -> tuple[Schema, str, Dataset]:
-    if request.stored:
-        setup = request.stored.setup
-        return setup.table, setup.fingerprint, load_snapshot(StudyFolder(request.root, setup.name).data)
-    from sweeps.data.profile import profile
-    from sweeps.data.splits import split
-    from sweeps.data.table import read_table
+def _stored_setup(request: Request, name: str) -> Setup | None:
+    """The setup of the study of this name. If there is none, its folder must be free to use."""
+    database = Database(StudyFolder(request.root, name), request.storage)
+    if record := read_record(database, with_trials=False):
+        return record.setup
+    database.folder.check_unused(database)
+    return None
 
-    spec = request.spec
-    table = read_table(spec.data, request.rows, request.test_rows)
+
+def _table_exists(spec: Spec) -> bool:
+    paths = [spec.data.path, *filter(None, [spec.data.test])]
+    return all(path and (path.startswith("builtin:") or Path(path).exists()) for path in paths)
+
+
+def _read_table(request: Request, spec: Spec, stored: Setup | None, progress: Progress) -> Table:
+    """A study's table is read as it was at first, even if this version would now decide otherwise."""
+    files = {"path", "test"}
+    is_same = stored and stored.spec.data.model_dump(exclude=files) == spec.data.model_dump(exclude=files)
+    table = read_table(
+        spec.data, request.rows, request.test_rows, like=stored.table if stored and is_same else None
+    )
+    progress.show_table(profile(table))
+    return table
+
+
+def _check_resumable(stored: Setup, spec: Spec, table: Table | None) -> None:
+    resplit = splits_differently(stored.spec, spec)
+    if table:
+        data = split(table, spec.validation, spec.search.seed) if resplit else None
+        check_same_study(stored, spec, table.schema, table.fingerprint, data)
+    elif resplit or spec.data != stored.spec.data:
+        raise SweepsError(
+            f"The table of study {stored.name!r} is needed to read or split it anew. Run on the table."
+        )
+    else:
+        check_same_study(stored, spec, stored.table, stored.fingerprint, None)
+
+
+def _plan_study(
+    request: Request, spec: Spec, table: Table, workers: Workers, budget: Budget
+) -> tuple[Setup, Dataset]:
+    parent = None
+    if request.from_study:
+        folder = StudyFolder(request.root, request.from_study)
+        parent = open_record(folder, None if folder.database.exists() else request.storage)
     data = split(table, spec.validation, spec.search.seed)
-    progress.table(profile(table))
-    return table.schema, table.fingerprint, data
+    setup = new_setup(str(spec.name), spec, table.schema, table.fingerprint, data, workers.slots, parent)
+    costs = CostModel(data, spec)
+    costs.check_fits(setup.space, 1 if request.scheduler else workers.slots)
+    cost_left = budget.cost_left(workers.slots)
+    if spec.search.time and Proposer(setup, costs).min_first_cost(cost_left) > cost_left:
+        raise budget.too_short()
+    return setup, data
+
+
+def _apply_options(recorder: Recorder, spec: Spec, costs: CostModel, local_workers: int) -> None:
+    """Stores this run's options. If it has work to do, that must fit on the disk and in memory."""
+    record = recorder.record.changed(setup=resumed_setup(recorder.record.setup, spec))
+    limit = trial_limit(record.setup)
+    if limit is None or len(record.trials) < limit or not is_shipped(record) or recorder.enqueued():
+        check_disk_limit(recorder.folder, spec.search.model_disk_gb)
+        costs.check_fits(record.setup.space, local_workers)
+    recorder.set_setup(record.setup)
+
+
+def _finish(recorder: Recorder, data: Dataset, budget: Budget) -> None:
+    """Ships the model and writes the report. The files come first, then the record of them."""
+    folder = recorder.folder
+    if not recorder.record.trials:
+        raise budget.too_short()
+    recorder.check_connection()
+    record = recorder.record.changed(results=results_on_disk(folder, recorder.record))
+    if not is_shipped(record) or record != recorder.record or not folder.report.exists():
+        built = build_model(record, data, folder) if record.best else None
+        if built and not is_shipped(record):
+            result = ship(folder, record, data, built, importance(record))
+            record = record.changed(results=(*record.results, result))
+        write_text(folder.report, report_page(record, data, built))
+    if record.current_result:
+        update_latest_copy(folder, record.current_result.version)
+    if record.results != recorder.record.results:
+        recorder.set_results(record.results)
 
 
 @contextmanager
-def _disk_trouble_explained() -> Iterator[None]:
+def _disk_errors_explained() -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        place = f" {error.filename}" if error.filename else " the study"
         raise SweepsError(
-            f"Cannot write{place}: {error.strerror or error}. "
+            f"Cannot write {error.filename or 'the study'}: {error.strerror or error}. "
             "Free some disk space or make the folder writable, then run the same command again."
         ) from error

@@ -7,7 +7,7 @@ import sys
 
 import click
 
-from sweeps.cli import dashboard, diagnose, report, results, tables, training
+from sweeps.cli import dashboard, diagnose, gradcheck, inspect, manage, predict, report, run, show, trials
 from sweeps.cli.common import Commands
 
 
@@ -22,7 +22,7 @@ def cli() -> None:
     """
 
 
-for module in (training, results, tables, diagnose, report, dashboard):
+for module in (run, show, predict, inspect, trials, diagnose, report, dashboard, manage, gradcheck):
     for each in module.COMMANDS:
         cli.add_command(each)
 
@@ -30,8 +30,10 @@ for module in (training, results, tables, diagnose, report, dashboard):
 def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the cores are for the workers
     gc.set_threshold(100_000)  # start-up makes many objects and little garbage
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
+    for stop in (signal.SIGINT, signal.SIGTERM):  # a shell's background jobs start with SIGINT ignored
+        signal.signal(stop, signal.default_int_handler)
+    for stream in (sys.stdout, sys.stderr):  # on Windows, a pipe has a code page that lacks most letters
+        stream.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]
     try:
         cli()
     finally:

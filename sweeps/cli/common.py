@@ -1,9 +1,11 @@
 """What the commands share: options, output and the handling of errors."""
 
 import json
+import os
 import shlex
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -11,7 +13,7 @@ import click
 
 from sweeps.errors import SweepsError, option_style
 from sweeps.formatting import printable
-from sweeps.store.folder import StudyFolder
+from sweeps.store.folder import StudyFolder, split_version, study_folders
 
 if TYPE_CHECKING:
     from sweeps.store.record import Record
@@ -21,7 +23,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 STARTED = time.monotonic() - time.process_time()  # near enough, when the process began
 
 
-class Refusal(click.ClickException):
+class BadInput(click.ClickException):
     exit_code = 2
 
 
@@ -31,11 +33,11 @@ class Commands(click.Group):
         try:
             return super().invoke(ctx)
         except SweepsError as error:
-            raise Refusal(printable(str(error))) from None
+            raise BadInput(printable(str(error))) from None
         except BrokenPipeError:
             raise  # click ends quietly on this one
         except OSError as error:
-            raise Refusal(
+            raise BadInput(
                 printable(f"{error}. Check the path, its permissions and the free disk space.")
             ) from None
         finally:
@@ -89,8 +91,40 @@ def print_json(value: object) -> None:
     click.echo(json.dumps(value, allow_nan=False))
 
 
-def open_study(name: str, address: str | None) -> tuple[StudyFolder, "Record"]:
-    from sweeps.store.database import read_study
+def print_record(record: "Record", as_json: bool, top: int = 10) -> None:
+    from sweeps.report.summary import summary
+    from sweeps.report.terminal import print_study
 
-    folder = StudyFolder(Path.cwd(), name)
-    return folder, read_study(folder, address)
+    if as_json:
+        print_json(summary(record))
+    else:
+        print_study(record, top)
+
+
+def warn(text: str) -> None:
+    click.echo(printable(f"Warning: {text}"), err=True)
+
+
+def open_study(name: str, address: str | None) -> tuple[StudyFolder, "Record"]:
+    """The study's record: as of now, or for `NAME@N` as of that model version."""
+    from sweeps.store.studies import open_record
+
+    folder, version = split_version(Path.cwd(), name)
+    record = open_record(folder, address)
+    return folder, record if version is None else record.as_of(version)
+
+
+def check_output(out: Path | None, *inputs: Path) -> None:
+    """Refuses to write over this command's inputs, any study's table, or what a study has stored."""
+    if not out or not out.exists():
+        return
+    protected = [*inputs, Path("mlruns", "mlflow.db")]
+    for folder in study_folders(Path.cwd()):
+        with suppress(SweepsError):
+            protected += map(Path, manifest.tables) if (manifest := folder.read_manifest()) else ()
+        protected += folder.stored_files()
+    for path in filter(os.path.exists, protected):
+        if out.samefile(path) or (out.suffix == ".parquet" and path.resolve() in out.resolve().parents):
+            raise SweepsError(
+                f"--out would overwrite {out}, which is an input or part of a study. Name another file."
+            )

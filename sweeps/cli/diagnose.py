@@ -36,7 +36,7 @@ def diagnose(name: str, workers: int | None, storage: str | None, as_json: bool)
         raise SweepsError(
             f"Study {name!r} has no complete trial. Run more: {format_command('run', name, '--time 60s')}"
         )
-    data = load_snapshot(folder.data)
+    data = load_snapshot(folder.data, record.setup.checksums)
     job = Job(record.best.recipe, record.setup.metric, record.setup.spec.data.image_shape)
     rounds = retrain(data, job, lambda tasks: _train(tasks, folder, workers))
     summary = data_size_summary(record, data, rounds)
@@ -55,7 +55,7 @@ def _train(tasks: Sequence["Refit"], folder: StudyFolder, slots: int | None) -> 
     stderr = console(stderr=True)
     stderr.print(f"Retraining the best recipe {len(tasks)} times.")
     with closing(LocalWorkers(min(slots or usable_cores(), len(tasks)))) as workers:
-        workers.share(folder)
+        workers.share(folder.data)
         futures = [workers.submit(0, refit, task) for task in tasks]
         try:
             waited = track(futures, "", console=stderr, transient=True, disable=not stderr.is_terminal)

@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from sweeps.cli import common
+from sweeps.errors import SweepsError
 from sweeps.files import write_text
 from sweeps.formatting import printable
 
@@ -24,7 +25,10 @@ def report(name: str, out: Path | None, storage: str | None) -> None:
     from sweeps.store.snapshot import load_snapshot
 
     folder, record = common.open_study(name, storage)
-    data = load_snapshot(folder.data)
+    if folder.name != name:
+        raise SweepsError("A report describes a study as it is now. Leave out the @ and the version.")
+    common.check_output(out)
+    data = load_snapshot(folder.data, record.setup.checksums)
     page = report_page(record, data, build_model(record, data, folder) if record.best else None)
     out = out or folder.report.relative_to(folder.root)
     write_text(out, page)

@@ -77,7 +77,7 @@ Space = dict[str, Dimension]
 def make_recipe(params: Params) -> Recipe:
     values: Params = {"lambda_" if key == "lambda" else key: value for key, value in params.items()}
     if "width" in values:
-        values["hidden"] = [values.pop("width")] * values.pop("depth")
+        values.setdefault("hidden", [values.pop("width")] * values.pop("depth"))
     return Recipe(**values)
 
 
@@ -104,6 +104,12 @@ def parse_space(written: Any) -> Space:
     if "hidden" in written and written.keys() & {"width", "depth"}:
         raise SweepsError("[space] sets both hidden and width or depth. Keep hidden, or the other two.")
     return {key: _parse_dimension(key, value) for key, value in written.items()}
+
+
+def parse_params(written: Params) -> Params:
+    """Validates one value for each of some hyperparameters."""
+    parse_space({key: [value] for key, value in written.items()})
+    return {key: _parse_value(key, value) for key, value in written.items()}
 
 
 def dump_space(space: Space) -> dict[str, Any]:

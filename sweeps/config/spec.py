@@ -59,6 +59,7 @@ class SearchSpec(Section):
     seed: int = Field(default=0, ge=0, lt=2**32)
     workers: int | None = Field(default=None, ge=1, le=4096)
     parallel_trials: int | None = Field(default=None, ge=1)
+    model_disk_gb: float = Field(default=2, gt=0)
 
     @field_validator("time", mode="before")
     @classmethod
@@ -81,6 +82,7 @@ class Spec(Section):
 
 SECTIONS: dict[str, type[Section]] = {"data": DataSpec, "validation": ValidationSpec, "search": SearchSpec}
 SECTION_OF = {key: name for name, section in SECTIONS.items() for key in section.model_fields}
+OPTIONS = {*SECTION_OF, "name", "space"}
 
 
 def build_spec(written: dict[str, Any], options: dict[str, Any]) -> Spec:

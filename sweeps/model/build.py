@@ -11,15 +11,17 @@ from sweeps.data.preprocessing import fit_preprocessor
 from sweeps.errors import SweepsError
 from sweeps.evaluate.cross_validation import constant_outputs
 from sweeps.evaluate.metrics import METRICS
-from sweeps.model.ensemble import Ensemble, Member, Metadata, scalings
+from sweeps.model.ensemble import Ensemble, Member, Metadata
 from sweeps.model.stacking import MOST_MEMBERS, OutOfFold, choose_factors, cross_fitted, error_interval
 from sweeps.store.candidates import candidates, load_outputs, load_weights
 from sweeps.store.folder import StudyFolder
 from sweeps.store.record import Record, Trial, rank_by_calibrated_error
 
-STACKED_VALUES = 200_000  # rows × outputs; more would slow the end of a run and change little
+MAX_STACKED_VALUES = 200_000  # rows × outputs; more would slow the end of a run and change little
 BLOCKS = 5
-PILED_UP = 0.01  # a target with this share of its rows at its least or greatest value never goes beyond it
+MIN_SHARE_AT_BOUND = (
+    0.01  # a target with this share of its rows at its least or greatest value never goes beyond it
+)
 
 
 class BuiltModel(NamedTuple):
@@ -31,28 +33,18 @@ class BuiltModel(NamedTuple):
 
 
 def build_model(record: Record, data: Dataset, folder: StudyFolder) -> BuiltModel:
-    kept = folder.kept_trials()
-    try:
-        return _assemble(record, data, folder, kept)
-    except FileNotFoundError:
-        if kept <= folder.kept_trials():
-            raise
-        return build_model(record, data, folder)  # a running study has just dropped an outranked trial
-
-
-def _assemble(record: Record, data: Dataset, folder: StudyFolder, kept: set[int]) -> BuiltModel:
     setup, metric = record.setup, METRICS[record.setup.metric]
-    trials = [trial for trial in candidates(rank_by_calibrated_error(record.trials)) if trial.number in kept]
+    trials = candidates(rank_by_calibrated_error(record.trials))
     if not trials:
         raise SweepsError(f"Study {setup.name!r} has no complete trial to make a model of. Run more trials.")
     dev = np.concatenate([fold.dev for fold in data.folds])
     constant = constant_outputs(data, dev)
-    places = subsample(np.arange(len(dev)), STACKED_VALUES // min(len(constant), 20))
+    sampled = subsample(np.arange(len(dev)), MAX_STACKED_VALUES // min(len(constant), 20))
     dtype = np.float32 if data.n_classes else np.float64
-    departures = np.array([load_outputs(folder, trial.number)[places] - constant for trial in trials], dtype)
-    rows = dev[places]
+    centered = np.array([load_outputs(folder, trial)[sampled] - constant for trial in trials], dtype)
+    rows = dev[sampled]
     oof = OutOfFold(
-        departures, constant.astype(dtype), *data.y_and_weights(rows), for_classes=bool(data.n_classes)
+        centered, constant.astype(dtype), *data.y_and_weights(rows), for_classes=bool(data.n_classes)
     )
     units = rows if data.groups is None else data.groups[rows]
     bounds = (None, None) if data.n_classes else _bounds(data.y[np.union1d(data.folds[-1].train, dev)])
@@ -62,7 +54,7 @@ def _assemble(record: Record, data: Dataset, folder: StudyFolder, kept: set[int]
         if setup.spec.search.ensemble:
             factors = choose_factors(oof, metric, most)
         else:
-            factors = choose_factors(oof._replace(departures=departures[:1]), metric, most)
+            factors = choose_factors(oof._replace(departures=centered[:1]), metric, most)
         outputs = np.clip(cross_fitted(oof, _blocks(data)[rows], metric, most), *bounds)
     expected = float(metric(outputs, oof.y, oof.weights))
     margin = error_interval(outputs, oof.y, oof.weights, units, metric)
@@ -82,7 +74,8 @@ def _blocks(data: Dataset) -> Array:
 
 def _bounds(y: Array) -> tuple[float | None, float | None]:
     low, high = (
-        float(edge) if (y == edge).sum() > max(5, PILED_UP * len(y)) else None for edge in (y.min(), y.max())
+        float(edge) if (y == edge).sum() > max(5, MIN_SHARE_AT_BOUND * len(y)) else None
+        for edge in (y.min(), y.max())
     )
     return low, high
 
@@ -99,26 +92,25 @@ def _ensemble(
     sizes = np.square(
         [len(fold.train) for fold in data.folds], dtype=float
     )  # forward in time, late folds know more
-    about = Metadata(
+    metadata = Metadata(
         study=setup.name,
         study_id=setup.id,
-        trials=len(record.trials),
         table=setup.table,
         members=tuple(
-            Member(trial=trial.number, factor=factor, params=trial.params) for trial, factor in chosen
+            Member(trial=trial.number, factor=factor, recipe=trial.recipe) for trial, factor in chosen
         ),
-        fold_shares=tuple(sizes / sizes.sum()),
+        fold_weights=tuple(sizes / sizes.sum()),
         constant=constant.tolist(),
         bounds=bounds,
     )
     preprocessors = {
         (scaling, number): fit_preprocessor(data, fold.train, scaling, setup.spec.data.image_shape)
-        for scaling in scalings(about)
+        for scaling in metadata.scalings
         for number, fold in enumerate(data.folds)
     }
     weights = {
         (trial.number, fold): flat
         for trial, _ in chosen
-        for fold, flat in enumerate(load_weights(folder, trial.number))
+        for fold, flat in enumerate(load_weights(folder, trial))
     }
-    return Ensemble(about, preprocessors, weights)
+    return Ensemble(metadata, preprocessors, weights)

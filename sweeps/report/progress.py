@@ -13,7 +13,7 @@ from sweeps.formatting import format_network, format_number, pluralize, printabl
 from sweeps.report.console import console
 from sweeps.report.inspection import brief
 from sweeps.search.budget import Budget
-from sweeps.search.plan import trial_limit
+from sweeps.search.space import trial_limit
 from sweeps.store.record import Record, Trial
 
 
@@ -34,22 +34,22 @@ class Progress:
         else:
             warnings.warn(text, stacklevel=2)
 
-    def table(self, profile: dict[str, Any]) -> None:
+    def show_table(self, profile: dict[str, Any]) -> None:
         for line in brief(profile):
             self.say(line)
         for warning in profile["warnings"]:
             self.warn(warning)
 
     @contextmanager
-    def training(self, record: Record, workers: int, clock: Budget) -> Iterator[None]:
+    def training(self, record: Record, workers: int, budget: Budget) -> Iterator[None]:
         setup, done = record.setup, len(record.trials)
-        self._limit, self._clock = trial_limit(setup.spec, setup.space), clock
+        self._limit, self._budget = trial_limit(setup), budget
         self._best = record.best.dev_error if record.best else float("inf")
         self.resumable = setup.name if done else None
         start = (
             f"Resuming {setup.name} after {pluralize(done, 'trial')}" if done else f"Starting {setup.name}"
         )
-        test = pluralize(setup.test_rows, "sealed test row") if setup.test_rows else "no test rows"
+        test = pluralize(setup.test_rows, "test row") if setup.test_rows else "no test rows"
         self.say(f"{start}: {pluralize(setup.folds, 'fold')}, {test}, {pluralize(workers, 'worker')}.")
         columns = (
             SpinnerColumn(),
@@ -75,15 +75,15 @@ class Progress:
         self._best = trial.dev_error if improved else self._best
         if improved or self._bar.disable:
             self.say(_line(trial, improved))
-        share = max(done / self._limit if self._limit else 0, self._clock.elapsed / self._clock.seconds)
+        share = max(done / self._limit if self._limit else 0, self._budget.elapsed / self._budget.seconds)
         count = f"{done} of {self._limit} trials" if self._limit else pluralize(done, "trial")
         best = f"best {METRICS[record.setup.metric].label} {format_number(self._best)}"
         self._bar.update(self._task, completed=min(share, 0.999), description=f"{count}, {best}")
 
 
 def _line(trial: Trial, improved: bool) -> str:
-    if trial.state == "diverged":
-        return f"trial {trial.number:<4} diverged: {trial.failure}"
+    if trial.failure:
+        return f"trial {trial.number:<4} {trial.state}: {trial.failure}"
     note = "best so far" if improved else "pruned" if trial.state == "pruned" else ""
     errors = f"train {format_number(trial.train_error):<9} dev {format_number(trial.dev_error):<9}"
     shape = format_network(trial.recipe.hidden, trial.recipe.activation)

@@ -1,66 +1,66 @@
-"""What a recipe will cost on this table, before it is trained."""
+"""What a recipe will cost on this table, in time and in memory, before it is trained."""
 
 from math import ceil, floor
-
-import psutil
 
 from nncore.architecture import Architecture
 from nncore.cost import prediction_seconds, training_seconds, working_set_size
 from nncore.training.loop import SNAPSHOTS
 from sweeps.config.presets import TableShape
 from sweeps.config.space import Choices, Params, Range, Space, make_recipe
+from sweeps.config.spec import Spec
 from sweeps.data.dataset import Dataset, subsample
 from sweeps.data.preprocessing import fit_preprocessor
-from sweeps.errors import SweepsError
+from sweeps.errors import SweepsError, option
 from sweeps.evaluate.cross_validation import CURVE_ROWS, TRAIN_ERROR_ROWS
+from sweeps.system import available_memory
 
-MOST_PARAMETERS = 50_000_000
-LONGEST_STACKED_FOLD = 1.0  # seconds; longer ones are better spread over the cores
+MAX_PARAMETERS = 50_000_000
+MAX_STACKED_FOLD_SECONDS = 1.0  # longer folds are better spread over the cores
 # A larger stack outgrows the cache. Long before that, it gains less than pruning single folds would.
-STACKED_VALUES, STACKED_IF_PRUNING = 1_700_000, 400_000
-LAYOUT_ROWS = 50_000
-FOLD_SECONDS, ENCODING_SECONDS = 0.003, 1.5e-8  # per fold, and per value
+MAX_STACKED_VALUES, MAX_STACKED_VALUES_IF_PRUNING = 1_700_000, 400_000
+LAYOUT_ROWS = 50_000  # enough to find the shape of a network's input
+FOLD_SECONDS, PREPROCESSING_SECONDS = 0.003, 1.5e-8  # per fold, and per value
 
 
 class CostModel:
-    def __init__(self, data: Dataset, image: tuple[int, ...] | None, *, prune: bool = True) -> None:
-        self._stacked_values = STACKED_IF_PRUNING if prune else STACKED_VALUES
+    """Costs are in seconds of the reference machine, so they are the same wherever a study runs."""
+
+    def __init__(self, data: Dataset, spec: Spec) -> None:
+        image = spec.data.image_shape
+        self._max_stacked = MAX_STACKED_VALUES_IF_PRUNING if spec.search.prune else MAX_STACKED_VALUES
         self.folds = len(data.folds)
         self.train_rows = sum(len(fold.train) for fold in data.folds) // self.folds
         self.dev_rows = sum(len(fold.dev) for fold in data.folds) // self.folds
         self.test_rows = len(data.test)
         preprocessor = fit_preprocessor(data, subsample(data.folds[-1].train, LAYOUT_ROWS), "none", image)
         self.layout = preprocessor.layout(data.n_classes, image)
-        self.size = TableShape(self.train_rows, self.layout.numbers, is_image=image is not None)
+        self.shape = TableShape(self.train_rows, self.layout.numbers, is_image=image is not None)
 
-    def architecture(self, params: Params) -> Architecture:
-        return Architecture(make_recipe(params), self.layout)
-
-    def stack(self, params: Params, epochs: int | None = None) -> int:
+    def stack_size(self, params: Params) -> int:
         """How many folds one task should train together."""
-        architecture = self.architecture(params)
-        if training_seconds(architecture, self.train_rows, self.folds, epochs) > LONGEST_STACKED_FOLD:
-            return 1
-        most = max(1, self._stacked_values // working_set_size(architecture, self.train_rows))
-        return ceil(self.folds / ceil(self.folds / most))
+        return self._stack_size(self._architecture(params), params["epochs"])
 
     def cost(self, params: Params, epochs: int | None = None) -> float:
-        """Reference seconds for all folds, scoring included."""
-        architecture = self.architecture(params)
+        """The cost of all folds, scoring included. `epochs` replaces the recipe's own."""
+        architecture, epochs = self._architecture(params), params["epochs"] if epochs is None else epochs
         scored = min(self.train_rows, TRAIN_ERROR_ROWS) + self.dev_rows + 2 * SNAPSHOTS * CURVE_ROWS
-        encoding = FOLD_SECONDS + ENCODING_SECONDS * (self.train_rows + self.dev_rows) * self.layout.columns
-        training = training_seconds(architecture, self.train_rows, self.stack(params, epochs), epochs)
-        return self.folds * (encoding + training + prediction_seconds(architecture, scored))
+        preprocessing = PREPROCESSING_SECONDS * (self.train_rows + self.dev_rows) * self.layout.columns
+        stack = self._stack_size(architecture, epochs)
+        training = training_seconds(architecture, self.train_rows, stack, epochs)
+        return self.folds * (
+            FOLD_SECONDS + preprocessing + training + prediction_seconds(architecture, scored)
+        )
 
     def test_cost(self, params: Params) -> float:
-        return self.folds * prediction_seconds(self.architecture(params), self.test_rows)
+        """The cost of predicting the test rows."""
+        return self.folds * prediction_seconds(self._architecture(params), self.test_rows)
 
-    def epochs_within(self, params: Params, cost: float) -> int:
-        """The most epochs that `cost` pays for; it may be none."""
+    def affordable_epochs(self, params: Params, cost: float) -> int:
+        """The most epochs that `cost` pays for, which may be none."""
         now = self.cost(params)
         per_epoch = (now - self.cost(params, epochs=0)) / params["epochs"]
         epochs = floor(params["epochs"] + (cost - now) / per_epoch)
-        while epochs > 0 and self.cost(params, epochs) > cost:  # stacking bends the line a little
+        while epochs > 0 and self.cost(params, epochs) > cost:  # stacking makes the cost not quite linear
             epochs = floor(0.98 * epochs)
         return max(0, epochs)
 
@@ -71,21 +71,30 @@ class CostModel:
         }
         for key, dimension in space.items():
             if isinstance(dimension, Choices):
-                largest[key] = max(dimension.values, key=lambda choice: self._values(largest | {key: choice}))
-        size = self.architecture(largest).size
-        if size > MOST_PARAMETERS:
-            limit = f"the limit is {MOST_PARAMETERS:,}"
+                largest[key] = max(dimension.values, key=lambda value: self._values(largest | {key: value}))
+        if (size := self._architecture(largest).size) > MAX_PARAMETERS:
             raise SweepsError(
-                f"The largest network in [space] has {size:,} weights; {limit}. Lower width or depth."
+                f"The largest network in the space has {size:,} weights; the limit is {MAX_PARAMETERS:,}. "
+                "Lower width or depth."
             )
         inputs = (2 * self.train_rows + self.dev_rows) * self.layout.columns
-        needed, free = 4 * workers * (self._values(largest) + inputs), psutil.virtual_memory().available
+        needed, free = 4 * workers * (self._values(largest) + inputs), available_memory()
         if needed > free:
             raise SweepsError(
                 f"{workers} workers need about {needed / 1e9:.1f} GB, and {free / 1e9:.1f} GB is free. "
-                "Use fewer --workers, fewer rows or columns, or a smaller width or batch_size."
+                f"Use fewer {option('workers')}, fewer rows or columns, or a smaller width or batch_size."
             )
 
+    def _architecture(self, params: Params) -> Architecture:
+        return Architecture(make_recipe(params), self.layout)
+
+    def _stack_size(self, architecture: Architecture, epochs: int) -> int:
+        if training_seconds(architecture, self.train_rows, self.folds, epochs) > MAX_STACKED_FOLD_SECONDS:
+            return 1
+        largest = max(1, self._max_stacked // working_set_size(architecture, self.train_rows))
+        return ceil(self.folds / ceil(self.folds / largest))
+
     def _values(self, params: Params) -> int:
-        architecture = self.architecture(params)
+        """How many float32 values a worker holds to train this recipe."""
+        architecture = self._architecture(params)
         return working_set_size(architecture, self.train_rows) + 2 * SNAPSHOTS * architecture.size

@@ -1,4 +1,4 @@
-"""Optuna's samplers, as pure functions of the seed, the trial's number and the trials that it may see."""
+"""Optuna's samplers, as pure functions of the seed, the trial's position and the trials that it may see."""
 
 from collections.abc import Iterator, Sequence
 
@@ -8,8 +8,7 @@ from optuna.samplers import RandomSampler, TPESampler
 from optuna.trial import TrialState
 
 from sweeps.config.space import Params
-from sweeps.store.optuna_trials import distributions, frozen, thawed
-from sweeps.store.quiet import quiet_optuna
+from sweeps.store.optuna_trials import distributions, from_optuna, frozen_trial, quiet_optuna
 from sweeps.store.record import Setup, Trial, rank_by_calibrated_error
 
 DRAWS = 12
@@ -23,12 +22,12 @@ class Sampler:
         self._setup, self._searched = setup, distributions(setup)
         self._study, self._seen = _empty_study(), range(0)
 
-    def samples(self, number: int, visible: Sequence[Trial]) -> Iterator[Params]:
-        """A few draws for one trial, in case the first will not do."""
+    def samples(self, position: int, visible: Sequence[Trial]) -> Iterator[Params]:
+        """A few draws for one trial, in case the first is rejected."""
         search = self._setup.spec.search
         if search.sampler == "tpe":
-            self._catch_up(visible)
-        for seed in SeedSequence([search.seed, number]).generate_state(DRAWS).tolist():
+            self._add_history(visible)
+        for seed in SeedSequence([search.seed, position]).generate_state(DRAWS).tolist():
             if search.sampler == "tpe":
                 self._study.sampler = TPESampler(
                     seed=seed, n_startup_trials=STARTUP_TRIALS, constant_liar=False
@@ -38,15 +37,17 @@ class Sampler:
             asked = self._study.ask(self._searched)
             with quiet_optuna():
                 self._study.tell(asked, state=TrialState.FAIL)  # which samplers ignore
-            yield thawed(asked.params)
+            yield from_optuna(asked.params)
 
-    def _catch_up(self, visible: Sequence[Trial]) -> None:
+    def _add_history(self, visible: Sequence[Trial]) -> None:
         start = max(0, len(visible) // RECENT_TRIALS_SEEN - 1) * RECENT_TRIALS_SEEN
         new = list(visible[self._seen.stop :])
         if start != self._seen.start:
             self._study = _empty_study()
             new = [*rank_by_calibrated_error(visible[:start])[:OLD_TRIALS_SEEN], *visible[start:]]
-        self._study.add_trials(frozen(trial, self._searched, trial.calibrated_scores) for trial in new)
+        self._study.add_trials(
+            frozen_trial(self._setup, each, each.calibrated_scores, clip=True) for each in new
+        )
         self._seen = range(start, len(visible))
 
 

@@ -6,99 +6,115 @@ from importlib.metadata import version
 from typing import Any
 from uuid import uuid4
 
+from nncore.recipe import Recipe
 from sweeps.columns.schema import Schema
 from sweeps.config.presets import PRESETS
+from sweeps.config.space import dump_space
 from sweeps.config.spec import Spec
 from sweeps.data.dataset import Dataset
-from sweeps.errors import SweepsError
-from sweeps.evaluate.cross_validation import constant_error
+from sweeps.errors import SweepsError, option
+from sweeps.evaluate.cross_validation import Job, constant_error
 from sweeps.evaluate.metrics import METRICS
 from sweeps.search.costs import CostModel
-from sweeps.search.plan import fill_space
+from sweeps.search.space import fill_space
 from sweeps.store.record import Record, Setup
+from sweeps.store.snapshot import checksums_of
 
 TRIALS_PER_WORKER = 3
 INHERITED_TRIALS = 5
+SPLIT_KEYS = {"folds", "repeats", "test_fraction"}
 
 
 def new_setup(
-    name: str,
-    spec: Spec,
-    table: Schema,
-    fingerprint: str,
-    data: Dataset,
-    sizing: CostModel,
-    slots: int,
-    old: Record | None,
+    name: str, spec: Spec, table: Schema, fingerprint: str, data: Dataset, slots: int, parent: Record | None
 ) -> Setup:
-    metric, search = _metric(spec, data), spec.search
+    """The setup of a study that does not exist yet. It first tries the best recipes of `parent`."""
+    metric, search, costs = _metric(spec, table), spec.search, CostModel(data, spec)
     # Trials that look at no others gain nothing from waiting for them.
-    independent = search.sampler != "tpe" and not search.prune
+    per_worker = TRIALS_PER_WORKER * (1 if search.sampler == "tpe" or search.prune else 4)
+    libraries = {package: version(package) for package in ("nn-sweeps", "numpy", "optuna", "mlflow")}
     return Setup(
         id=uuid4().hex,
         name=name,
         created=time.time(),
         spec=spec,
-        space=fill_space(spec, PRESETS[search.preset](sizing.size)),
+        space=fill_space(spec, PRESETS[search.preset](costs.shape)),
         metric=metric,
         table=table,
         fingerprint=fingerprint,
-        folds=sizing.folds,
-        train_rows=sizing.train_rows,
-        dev_rows=sizing.dev_rows,
-        test_rows=sizing.test_rows,
+        checksums=checksums_of(data),
+        folds=costs.folds,
+        train_rows=costs.train_rows,
+        dev_rows=costs.dev_rows,
+        test_rows=costs.test_rows,
         constant_scores=tuple(constant_error(data, metric, *fold) for fold in data.folds),
-        parallel_trials=search.parallel_trials
-        or TRIALS_PER_WORKER * (search.workers or slots) * (1 + 3 * independent),
-        inherited=tuple(trial.params for trial in old.ranking[:INHERITED_TRIALS]) if old else (),
-        versions={"python": platform.python_version()}
-        | {package: version(package) for package in ("nn-sweeps", "numpy", "optuna", "mlflow")},
+        parallel_trials=search.parallel_trials or per_worker * (search.workers or slots),
+        inherited=tuple(trial.params for trial in parent.ranking[:INHERITED_TRIALS]) if parent else (),
+        versions={"python": platform.python_version()} | libraries,
     )
 
 
-def resumed_setup(stored: Setup, asked: Setup) -> Setup:
-    """The stored setup with this run's budget and options. Refuses a change that would alter any score."""
-    before, now = _identity(stored), _identity(asked)
+def splits_differently(stored: Spec, asked: Spec) -> bool:
+    return stored.validation.model_dump(include=SPLIT_KEYS) != asked.validation.model_dump(include=SPLIT_KEYS)
+
+
+def check_same_study(
+    stored: Setup, spec: Spec, table: Schema, fingerprint: str, data: Dataset | None
+) -> None:
+    """Refuses a change that would make new scores incomparable with the stored ones.
+
+    `data` is the table split anew, which is needed only if the options for splitting it have changed.
+    """
+    before = _identity(stored.spec, stored.table) | {"metric": stored.metric}
+    now = _identity(spec, table) | {"metric": _metric(spec, table)}
+    if data:
+        costs = CostModel(data, spec)
+        for identity, sizes in ((before, stored), (now, costs)):
+            identity["folds"], identity["the number of test rows"] = sizes.folds, sizes.test_rows
+            identity["training rows per dev row"] = round(sizes.train_rows / sizes.dev_rows)
     changes = [
         f"{key} was {before.get(key, 'unset')} and is now {now.get(key, 'unset')}"
         for key in before | now
         if before.get(key) != now.get(key)
     ]
-    if not changes and stored.fingerprint != asked.fingerprint:
-        changes = ["the data has other values"]
-    if changes:
+    if changes or stored.fingerprint != fingerprint:
         raise SweepsError(
             f"Study {stored.name!r} exists with other settings, so nothing was changed: "
-            f"{'; '.join(changes)}. Restore them, or start a new study from its best recipes "
-            f"with --name NEW --from {stored.name!r}."
+            f"{'; '.join(changes) or 'the data has other values'}. Restore them, or start a new study from its "
+            f"best recipes with {option('name', 'NEW')} and {option('from_study', stored.name)}."
         )
-    parallel_trials = asked.spec.search.parallel_trials or stored.parallel_trials
-    return stored.model_copy(update={"spec": asked.spec, "parallel_trials": parallel_trials})
 
 
-def _identity(setup: Setup) -> dict[str, Any]:
-    spec = setup.spec
+def resumed_setup(stored: Setup, spec: Spec) -> Setup:
+    """The stored setup, with this run's budget and options."""
+    parallel_trials = spec.search.parallel_trials or stored.parallel_trials
+    return stored.model_copy(update={"spec": spec, "parallel_trials": parallel_trials})
+
+
+def make_job(setup: Setup, recipe: Recipe) -> Job:
+    return Job(
+        recipe, setup.metric, setup.spec.data.image_shape, calibrated=setup.spec.search.preset == "tuned"
+    )
+
+
+def _identity(spec: Spec, table: Schema) -> dict[str, Any]:
     settings = {
-        "target": setup.table.target,
-        "task": setup.table.task,
-        "metric": setup.metric,
-        "folds": setup.folds,
-        "the data's number of test rows": setup.test_rows,
-        "the data's number of training rows per fold": setup.train_rows,
-        "the data's number of features": len(setup.table.number_names) + len(setup.table.category_names),
+        "target": table.target,
+        "task": table.task,
+        "the number of features": len(table.used_columns),
         **spec.data.model_dump(include={"group", "order_by", "weight", "class_weight", "image_shape"}),
         **spec.search.model_dump(include={"seed", "preset", "sampler", "prune"}),
-        **{f"[space] {key}": dimension.to_toml() for key, dimension in spec.space.items()},
+        **{f"[space] {key}": written for key, written in dump_space(spec.space).items()},
     }
     return {key: value for key, value in settings.items() if value is not None}
 
 
-def _metric(spec: Spec, data: Dataset) -> str:
-    suitable = [name for name, metric in METRICS.items() if metric.for_classes == bool(data.n_classes)]
+def _metric(spec: Spec, table: Schema) -> str:
+    suitable = [name for name, metric in METRICS.items() if metric.for_classes == bool(table.classes)]
     metric = spec.validation.metric or suitable[0]
     if metric not in suitable:
-        task = "classification" if data.n_classes else "regression"
-        raise SweepsError(
-            f"The metric {metric} does not suit {task}. Choose from {', '.join(suitable)}, or set --task."
-        )
+        task = "classification" if table.classes else "regression"
+        fault = f"does not suit {task}" if metric in METRICS else "is unknown"
+        other_task = f", or set {option('task')}" if metric in METRICS else ""
+        raise SweepsError(f"The metric {metric!r} {fault}. Choose from {', '.join(suitable)}{other_task}.")
     return metric

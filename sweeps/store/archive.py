@@ -10,8 +10,7 @@ import numpy as np
 from nncore.arrays import Array
 from sweeps.errors import SweepsError, newer_format
 from sweeps.files import atomic_write
-
-FORMAT = 1
+from sweeps.store.folder import FORMAT
 
 
 def write_archive(path: Path, arrays: dict[str, Array]) -> None:
@@ -27,7 +26,9 @@ def read_archive(path: Path, remedy: str) -> Iterator[Mapping[str, Array]]:
             if archive["format"] > FORMAT:
                 raise newer_format(path, int(archive["format"]), FORMAT)
             yield archive
-    except (SweepsError, PermissionError, FileNotFoundError):
+    except (SweepsError, PermissionError):
         raise
+    except FileNotFoundError as error:
+        raise SweepsError(f"{path} is missing. {remedy}") from error
     except (BadZipFile, EOFError, KeyError, ValueError, OSError, NotImplementedError) as error:
         raise SweepsError(f"{path} is damaged, or is not a file of nn-sweeps. {remedy}") from error

@@ -1,4 +1,4 @@
-"""The best trials' weights and out-of-fold outputs, from which the final model is put together."""
+"""The best trials' weights and out-of-fold outputs, from which the final model is built."""
 
 from collections.abc import Sequence
 from itertools import accumulate
@@ -6,51 +6,59 @@ from itertools import accumulate
 import numpy as np
 
 from nncore.arrays import Array
-from sweeps.evaluate.cross_validation import FoldResult
+from sweeps.errors import SweepsError
 from sweeps.store.archive import read_archive, write_archive
 from sweeps.store.folder import StudyFolder
 from sweeps.store.record import Trial
 
-MOST_CANDIDATES = 100
-MOST_BYTES = 500_000_000
-REMEDY = "Restore it, or delete it to go on without that trial's weights."
+MAX_CANDIDATES = 100
+MAX_BYTES = 500_000_000
+REMEDY = "Run the study again, and that trial is trained anew."
 
 
-def candidates(promising: Sequence[Trial]) -> list[Trial]:
-    """The best trial, then the most promising that fit the disk. One that drops out never returns."""
-    if not promising:
+def candidates(leaders: Sequence[Trial]) -> list[Trial]:
+    """The trials whose files are kept: the best one, then the first of `leaders` that fit the limits."""
+    if not leaders:
         return []
-    best, head = (
-        min(promising, key=lambda trial: (trial.dev_error, trial.number)),
-        promising[:MOST_CANDIDATES],
-    )
-    totals = accumulate(trial.bytes for trial in head)
-    return [
-        best,
-        *(
-            trial
-            for trial, total in zip(head, totals, strict=True)
-            if total <= MOST_BYTES and trial is not best
-        ),
-    ]
+    best = min(leaders, key=lambda trial: (trial.dev_error, trial.position))
+    totals = accumulate(trial.bytes for trial in leaders[:MAX_CANDIDATES])
+    fitting = (trial for trial, total in zip(leaders, totals, strict=False) if total <= MAX_BYTES)
+    return [best, *(trial for trial in fitting if trial is not best)]
 
 
-def save_candidate(folder: StudyFolder, number: int, folds: Sequence[FoldResult]) -> None:
+def save_candidate(
+    folder: StudyFolder, trial: Trial, outputs: Sequence[Array], weights: Sequence[Array]
+) -> None:
     arrays = {
-        "outputs": np.concatenate([fold.dev_outputs for fold in folds]),
-        "weights": np.concatenate([fold.weights for fold in folds]),
-        "sizes": np.array([fold.weights.size for fold in folds]),
+        "started": np.array(trial.started),  # tells the file from that of another trial at this position
+        "outputs": np.concatenate(outputs),
+        "weights": np.concatenate(weights),
+        "sizes": np.array([each.size for each in weights]),
     }
-    write_archive(folder.trial(number), arrays)
+    write_archive(folder.trial(trial.position), arrays)
 
 
-def load_outputs(folder: StudyFolder, number: int) -> Array:
-    """(dev rows of all folds, outputs)"""
-    with read_archive(folder.trial(number), REMEDY) as archive:
-        return archive["outputs"]
+def load_outputs(folder: StudyFolder, trial: Trial) -> Array:
+    """The dev outputs of all folds, one after another: (rows, outputs)."""
+    return _load(folder, trial, "outputs")[0]
 
 
-def load_weights(folder: StudyFolder, number: int) -> list[Array]:
+def load_weights(folder: StudyFolder, trial: Trial) -> list[Array]:
     """One flat array per fold."""
-    with read_archive(folder.trial(number), REMEDY) as archive:
-        return np.split(archive["weights"], archive["sizes"].cumsum()[:-1])
+    weights, sizes = _load(folder, trial, "weights", "sizes")
+    return np.split(weights, sizes.cumsum()[:-1])
+
+
+def is_intact(folder: StudyFolder, trial: Trial) -> bool:
+    try:
+        _load(folder, trial, "outputs", "weights", "sizes")
+    except SweepsError:
+        return False
+    return True
+
+
+def _load(folder: StudyFolder, trial: Trial, *names: str) -> list[Array]:
+    with read_archive(folder.trial(trial.position), REMEDY) as archive:
+        if archive.get("started", trial.started) != trial.started:
+            raise SweepsError(f"{folder.trial(trial.position)} belongs to another trial. {REMEDY}")
+        return [archive[name] for name in names]

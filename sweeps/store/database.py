@@ -1,123 +1,130 @@
-"""Reading the record from Optuna's tables.
+"""Connecting to a study's database: its own SQLite file, or a PostgreSQL server."""
 
-It is plain SQL, because building Optuna's own trial objects would take most of the time of
-`sweeps show` and of resuming a large study.
-"""
-
-import json
+import os
+import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from pathlib import Path
 from typing import Any
 
-from pydantic import ValidationError
-from sqlalchemy import URL, Connection, NullPool, create_engine, inspect, make_url, text
-from sqlalchemy.exc import ArgumentError, DBAPIError
+from optuna.storages import RDBStorage
+from sqlalchemy import URL, StaticPool, make_url
+from sqlalchemy.exc import ArgumentError
 
-from sweeps.errors import SweepsError, newer_format, suggest
-from sweeps.store.folder import StudyFolder, study_folders
-from sweeps.store.record import FORMAT, Record
+from sweeps.errors import SweepsError, option
+from sweeps.files import atomic_write
+from sweeps.store.folder import StudyFolder
 
-TRIAL_KEY = "record"
-
-STUDY_ATTRIBUTES = text("""
-    SELECT key, value_json FROM study_user_attributes JOIN studies USING (study_id) WHERE study_name = :name
-""")
-TRIALS = text("""
-    SELECT value_json FROM trials JOIN studies USING (study_id)
-    LEFT JOIN trial_user_attributes AS attribute ON attribute.trial_id = trials.trial_id AND key = :key
-    WHERE study_name = :name ORDER BY number
-""")
+SQLITE_BUSY_SECONDS, CONNECT_SECONDS = 30, 10
+SIGNS_OF_DAMAGE = ("malformed", "not a database", "no such")  # in SQLite's messages
 
 
-class Storage:
-    """The database of one study: its own SQLite file, or a PostgreSQL server."""
-
+class Database:
     def __init__(self, folder: StudyFolder, address: str | None = None) -> None:
-        self.folder = folder
-        if address is None and folder.storage_address.exists():
+        if address is None and folder.exists() and folder.storage_address.exists():
             address = folder.storage_address.read_text().strip()
-        self.on_server = address is not None
-        self.url = _server_url(address) if address else URL.create("sqlite", database=str(folder.database))
-        if self.on_server and folder.database.exists():
+        self.folder, self.server = folder, None if address is None else _server_url(address)
+        if self.server and folder.database.exists():
             raise SweepsError(
-                f"Study {folder.name!r} is kept in {folder.database}. Drop --storage, or use --name."
+                f"Study {folder.name!r} is kept in {folder.database}. "
+                f"Leave out {option('storage')}, or start a new study with {option('name')}."
             )
 
     def __str__(self) -> str:
-        """Safe to show and to store."""
-        if not self.on_server:
+        """The file or the address, without the password, so that it is safe to show and to store."""
+        if not self.server:
             return str(self.folder.database)
-        return str(self.url._replace(password=None).difference_update_query(["password", "sslpassword"]))
+        return str(self.server._replace(password=None).difference_update_query(["password", "sslpassword"]))
 
     @contextmanager
-    def explained(self) -> Iterator[None]:
-        """Turns a database's failure into a message."""
+    def connect(self) -> Iterator[Any]:
+        """A connection of the database's own driver. Its failures inside the block become messages."""
         try:
-            yield
-        except ImportError as error:
-            raise SweepsError(
-                '--storage needs psycopg. In the clone, run: pip install ".[postgres]"'
-            ) from error
+            with closing(self._connect_to_server(self.server) if self.server else self._open_file()) as link:
+                yield link
+        except SweepsError:
+            raise
         except Exception as error:
-            failure = error if isinstance(error, DBAPIError) else error.__cause__  # Optuna wraps some
-            if not isinstance(failure, DBAPIError):
-                raise
-            cause = str(failure.orig).splitlines()[0]
-            if self.on_server:
-                remedy = "Check the server, and give its password in --storage or in PGPASSWORD."
-            elif any(sign in cause for sign in ("malformed", "not a database", "no such")):
-                raise self.damaged(cause) from None
-            else:
-                remedy = "Free some disk space or make the folder writable, then run the same command again."
-            raise SweepsError(f"Cannot use {self}: {cause}. {remedy}") from None
+            if explained := self._explain(error):
+                raise explained from None
+            raise
+
+    @contextmanager
+    def storage(self, connection: Any, *, create_tables: bool = False) -> Iterator[RDBStorage]:
+        """Optuna's storage on that one connection.
+
+        It never reconnects: a run's lock on a server belongs to its connection, and is lost with it.
+        """
+        unused = [connection]
+
+        def first_connection() -> Any:
+            if not unused:
+                raise SweepsError(f"The connection to {self} was lost. Run the same command again to resume.")
+            return unused.pop()
+
+        storage = RDBStorage(
+            "postgresql+psycopg://" if self.server else "sqlite://",
+            {"creator": first_connection, "poolclass": StaticPool},
+            skip_compatibility_check=True,
+            skip_table_creation=not create_tables,
+        )
+        try:
+            yield storage
+        finally:
+            storage.remove_session()
+
+    @contextmanager
+    def new_file(self) -> Iterator[RDBStorage]:
+        """An empty SQLite storage, whose contents become the study's in one step when the block ends."""
+        with closing(sqlite3.connect(":memory:")) as memory:
+            with self.storage(memory, create_tables=True) as storage:
+                yield storage
+            if self.folder.database.exists():
+                with self.connect() as connection:
+                    memory.backup(connection)
+                return
+            for log in self.folder.database_logs:  # of a database that was deleted
+                log.unlink(missing_ok=True)
+            with atomic_write(self.folder.database) as draft:
+                draft.write_bytes(memory.serialize())
 
     def damaged(self, cause: str) -> SweepsError:
-        return SweepsError(f"{self} is damaged ({cause}). Restore it, or start afresh under another --name.")
+        return SweepsError(f"{self} is damaged ({cause}). Restore it, or start afresh with {option('name')}.")
 
-    @contextmanager
-    def connect(self) -> Iterator[Connection]:
-        options = {"connect_timeout": 10} if self.on_server else {"timeout": 30}
-        with (
-            self.explained(),
-            create_engine(self.url, poolclass=NullPool, connect_args=options).connect() as link,
-        ):
-            yield link
+    def _open_file(self) -> sqlite3.Connection:
+        path, log = self.folder.database, self.folder.database_logs[0]
+        # Reading a write-ahead log needs an index file beside it, which a read-only disk cannot make.
+        mode = "mode=rw" if _is_writable(path) else "mode=ro" if log.exists() else "immutable=1"
+        return sqlite3.connect(f"{path.as_uri()}?{mode}", SQLITE_BUSY_SECONDS, uri=True)
 
-    def read(self) -> Record | None:
-        """None if the study has not been created."""
-        if not self.on_server and not self.folder.database.exists():
-            return None
-        with self.connect() as link:
-            if self.on_server and not inspect(link).has_table("trial_user_attributes"):
-                return None
-            attributes = link.execute(STUDY_ATTRIBUTES, {"name": self.folder.name}).all()
-            trials = link.execute(TRIALS, {"name": self.folder.name, "key": TRIAL_KEY}).scalars().all()
-        if self.on_server and not attributes and not trials:
-            return None
-        if None in trials:
-            raise self.damaged("it holds a trial that nn-sweeps did not write")
+    def _connect_to_server(self, url: URL) -> Any:
         try:
-            stored: dict[str, Any] = {key: json.loads(value) for key, value in attributes}
-            if (found := stored["setup"]["format"]) > FORMAT:
-                raise newer_format(self, found, FORMAT)
-            record = Record.model_validate(stored | {"trials": [json.loads(trial) for trial in trials]})
-        except (KeyError, TypeError, json.JSONDecodeError, ValidationError) as error:
-            raise self.damaged(f"it holds no readable study named {self.folder.name!r}") from error
-        if any(trial.number != place for place, trial in enumerate(record.trials)):
-            raise self.damaged("some trials are missing")
-        return record
+            import psycopg
+        except ImportError:
+            remedy = 'In the clone, run: pip install ".[postgres]"'
+            raise SweepsError(f"{option('storage')} needs psycopg. {remedy}") from None
+        login = url.translate_connect_args(username="user", database="dbname")
+        settings: dict[str, Any] = {"connect_timeout": CONNECT_SECONDS, **login, **url.query}
+        return psycopg.connect(**settings)
+
+    def _explain(self, error: BaseException | None) -> SweepsError | None:
+        """SQLAlchemy and Optuna each wrap the driver's error in one of their own."""
+        while error and not type(error).__module__.startswith(("sqlite3", "psycopg")):
+            error = error.__cause__
+        if not error:
+            return None
+        cause = str(error).partition("\n")[0]
+        if self.server:
+            remedy = f"Check the server, and give its password in {option('storage')} or in PGPASSWORD."
+        elif any(sign in cause for sign in SIGNS_OF_DAMAGE):
+            return self.damaged(cause)
+        else:
+            remedy = "Free some disk space or make the folder writable, then run the same command again."
+        return SweepsError(f"Cannot use {self}: {cause}. {remedy}")
 
 
-def read_study(folder: StudyFolder, address: str | None = None) -> Record:
-    if record := Storage(folder, address).read() if folder.exists() or address else None:
-        return record
-    known = [each.name for each in study_folders(folder.root)]
-    hint = (
-        suggest(folder.name, known)
-        if known
-        else "Start one with `sweeps run`, or go to the folder that holds studies/."
-    )
-    raise SweepsError(f"There is no study named {folder.name!r} here. {hint}")
+def _is_writable(path: Path) -> bool:
+    return os.access(path, os.W_OK) and os.access(path.parent, os.W_OK)
 
 
 def _server_url(address: str) -> URL:
@@ -126,5 +133,6 @@ def _server_url(address: str) -> URL:
     except (ArgumentError, ValueError):
         url = None
     if url is None or url.get_backend_name() != "postgresql":
-        raise SweepsError("--storage must look like postgresql+psycopg://USER:PASSWORD@HOST/DATABASE.")
+        form = "postgresql+psycopg://USER:PASSWORD@HOST/DATABASE"
+        raise SweepsError(f"{option('storage')} must look like {form}.")
     return url.set(drivername="postgresql+psycopg")

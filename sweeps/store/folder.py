@@ -1,9 +1,28 @@
-"""Where a study's files lie, and how they are written so that a kill leaves no half of one."""
+"""A study's folder: where its files lie, and which of them are the study's own."""
 
+import json
 import os
+import re
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import quote, unquote
+
+from sweeps.errors import SweepsError, newer_format, option, suggest
+from sweeps.files import DRAFT_MARK, write_text
+
+FORMAT = 2  # of everything that is stored; migrations.py upgrades the earlier ones
+REQUIRED_ARRAYS = ("numbers", "codes", "y", "classes", "test", "fold_rows", "fold_sizes")  # in data/
+OPTIONAL_ARRAYS = ("weights", "groups", "texts")
+
+
+class Manifest(NamedTuple):
+    """The first file written to a study's folder. It proves that the folder is that study's."""
+
+    id: str
+    name: str  # of the Optuna study; it differs from the folder's if that was renamed or copied
+    tables: tuple[str, ...] = ()  # the study's input files, which no command may overwrite
+    format: int = FORMAT
 
 
 @dataclass(frozen=True)
@@ -13,13 +32,21 @@ class StudyFolder:
 
     @property
     def path(self) -> Path:
-        """Any name is one harmless folder: `a/b` becomes `a%2Fb`."""
+        """Any name gives one harmless folder: `a/b` becomes `a%2Fb`."""
         safe = "".join(letter if letter.isalnum() else quote(letter, safe=" ") for letter in self.name)
         return self.root / "studies" / (safe if safe.strip(".") else safe.replace(".", "%2E"))
 
     @property
+    def manifest(self) -> Path:
+        return self.path / "nn-sweeps.json"
+
+    @property
     def database(self) -> Path:
         return self.path / "study.db"
+
+    @property
+    def database_logs(self) -> list[Path]:
+        return [self.path / f"study.db-{suffix}" for suffix in ("wal", "shm", "journal")]
 
     @property
     def storage_address(self) -> Path:
@@ -27,31 +54,114 @@ class StudyFolder:
         return self.path / "storage.txt"
 
     @property
+    def tracking_state(self) -> Path:
+        return self.path / "mlflow.json"
+
+    @property
+    def lock(self) -> Path:
+        return self.path / "run.lock"
+
+    @property
+    def lock_holder(self) -> Path:
+        return self.path / "holder.txt"
+
+    @property
     def data(self) -> Path:
         return self.path / "data"
 
     @property
-    def trials(self) -> Path:
-        return self.path / "trials"
-
-    @property
     def model(self) -> Path:
+        """A copy of the latest model version."""
         return self.path / "model.npz"
 
     @property
     def report(self) -> Path:
         return self.path / "report.html"
 
-    def trial(self, number: int) -> Path:
-        return self.trials / f"{number}.npz"
+    def trial(self, position: int) -> Path:
+        return self.path / "trials" / f"{position}.npz"
 
-    def kept_trials(self) -> set[int]:
-        return {int(path.stem) for path in self.trials.glob("*.npz") if path.stem.isdecimal()}
+    def model_version(self, version: int) -> Path:
+        return self.path / "models" / f"{version}.npz"
+
+    def trial_positions(self) -> list[int]:
+        """The trials whose weights are here."""
+        return _numbered_files(self.path / "trials")
+
+    def model_versions(self) -> list[int]:
+        return _numbered_files(self.path / "models")
+
+    def stored_files(self) -> list[Path]:
+        """The files that hold the study's data, trials and models. Some may not exist."""
+        arrays = [self.data / f"{name}.npy" for name in REQUIRED_ARRAYS + OPTIONAL_ARRAYS]
+        numbered = [*map(self.trial, self.trial_positions()), *map(self.model_version, self.model_versions())]
+        return [
+            self.database,
+            *arrays,
+            *numbered,
+            self.model,
+            self.tracking_state,
+            self.storage_address,
+            self.manifest,
+        ]
 
     def exists(self) -> bool:
-        return os.path.exists(self.database) or os.path.exists(self.storage_address)  # noqa: PTH110 long names
+        # Unlike Path.exists, this does not raise on a name that is too long for a file.
+        return any(map(os.path.exists, (self.manifest, self.database, self.storage_address)))
+
+    def read_manifest(self) -> Manifest | None:
+        if not os.path.exists(self.manifest):  # noqa: PTH110
+            return None
+        try:
+            stored = json.loads(self.manifest.read_bytes())
+            if stored["format"] <= FORMAT:
+                return Manifest(stored["id"], stored["name"], tuple(stored["tables"]))
+        except (ValueError, KeyError, TypeError):
+            raise SweepsError(
+                f"{self.manifest} is damaged. Delete it, and the next run writes it anew."
+            ) from None
+        raise newer_format(self.manifest, stored["format"], FORMAT)
+
+    def write_manifest(self, manifest: Manifest) -> None:
+        if manifest != self.read_manifest():
+            write_text(self.manifest, json.dumps(manifest._asdict()) + "\n")
+
+    def check_unused(self, database: object) -> None:
+        """Refuses to start a new study here if that could destroy anything."""
+        if self.trial_positions() or self.model_versions() or os.path.exists(self.model):  # noqa: PTH110
+            raise SweepsError(
+                f"{self.path} holds models, but {database} holds no study named {self.name!r}. Nothing was "
+                f"changed. Bring the study's database back, or start a new study with {option('name')}."
+            )
+        locks = (self.lock, self.lock_holder)
+        files = (path for path in self.path.glob("*") if path not in locks and DRAFT_MARK not in path.name)
+        if not self.read_manifest() and any(files):
+            raise SweepsError(
+                f"{self.path} holds files that are not a study's. Nothing was changed. "
+                f"Move that folder, or name the study otherwise with {option('name')}."
+            )
 
 
 def study_folders(root: Path) -> list[StudyFolder]:
     folders = (StudyFolder(root, unquote(path.name)) for path in sorted(root.glob("studies/*/")))
     return [folder for folder in folders if folder.exists()]
+
+
+def split_version(root: Path, name: str) -> tuple[StudyFolder, int | None]:
+    """The study and the model version that `NAME@N` means. A study that is really named so comes first."""
+    match = re.fullmatch(r"(.+)@([0-9]{1,9})", name)
+    if match and not StudyFolder(root, name).exists():
+        return StudyFolder(root, match[1]), int(match[2])
+    return StudyFolder(root, name), None
+
+
+def unknown_study(folder: StudyFolder) -> SweepsError:
+    known = [each.name for each in study_folders(folder.root)]
+    start = "Start one with `sweeps run`, or go to the folder that holds studies/."
+    remedy = suggest(folder.name, known) if known else start
+    return SweepsError(f"There is no study named {folder.name!r} here. {remedy}")
+
+
+def _numbered_files(folder: Path) -> list[int]:
+    stems = (path.stem for path in folder.glob("*.npz"))
+    return sorted(int(stem) for stem in stems if re.fullmatch("0|[1-9][0-9]*", stem))

@@ -1,45 +1,55 @@
-"""Spaces and trials in Optuna's terms."""
+"""Spaces and trials in Optuna's types."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from datetime import datetime
 from statistics import fmean
 from typing import Any
 
+from optuna import logging
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 from optuna.trial import FrozenTrial, TrialState
 
-from sweeps.config.space import DOMAINS, Choices, Dimension, Params
+from sweeps.config.space import Choices, Dimension, Params, Range
 from sweeps.store.record import Setup, Trial
+
+# A diverged trial is pruned before its first fold: TPE ranks that last, whereas it ignores a failed one.
+STATES = {
+    "complete": TrialState.COMPLETE,
+    "pruned": TrialState.PRUNED,
+    "diverged": TrialState.PRUNED,
+    "failed": TrialState.FAIL,
+}
 
 
 def distributions(setup: Setup) -> dict[str, BaseDistribution]:
-    def distribution(key: str, dimension: Dimension) -> BaseDistribution:
-        if isinstance(dimension, Choices):
-            return CategoricalDistribution([_as_choice(choice) for choice in dimension.values])
-        return (IntDistribution if DOMAINS[key].type is int else FloatDistribution)(**dimension.to_toml())
-
-    return {key: distribution(key, setup.space[key]) for key in setup.searched}
+    return {key: _distribution(setup.space[key]) for key in setup.searched}
 
 
-def widened(searched: dict[str, BaseDistribution], trial: Trial) -> dict[str, BaseDistribution]:
-    """A trial's epochs may have been cut or stretched beyond their range, to suit the time."""
-    epochs = searched.get("epochs")
-    if not isinstance(epochs, IntDistribution):
-        return searched
-    low, high = min(epochs.low, trial.params["epochs"]), max(epochs.high, trial.params["epochs"])
-    return searched | {"epochs": IntDistribution(low, high, log=epochs.log)}
+def frozen_trial(setup: Setup, trial: Trial, scores: Sequence[float], *, clip: bool) -> FrozenTrial:
+    """A trial for Optuna, with the given fold scores.
 
-
-def frozen(trial: Trial, searched: dict[str, BaseDistribution], scores: Sequence[float]) -> FrozenTrial:
-    """A diverged trial is pruned before its first fold: TPE ranks that last, but would ignore a failure."""
-    complete = trial.state == "complete"
+    A value can lie outside the space, if a user enqueued it or the time budget set it. It is then clipped,
+    or else its range is widened to hold it. Optuna cannot widen a list of choices, so that key is left out.
+    """
+    params, searched = {}, {}
+    for key in setup.searched:
+        dimension, value = setup.space[key], trial.params[key]
+        if isinstance(dimension, Range):
+            if clip:
+                value = dimension.nearest(value)
+            elif value > 0 or not dimension.log:
+                dimension = Range(min(dimension.low, value), max(dimension.high, value), dimension.log)
+        if dimension.nearest(value) == value:
+            params[key], searched[key] = _to_scalar(value), _distribution(dimension)
+    is_complete = trial.state == "complete"
     return FrozenTrial(
         number=trial.number,
         trial_id=-1,
-        state=TrialState.COMPLETE if complete else TrialState.PRUNED,
-        value=fmean(scores) if complete else None,
-        intermediate_values={} if complete else dict(enumerate(scores)),
-        params={key: _allowed(trial.params[key], each) for key, each in searched.items()},
+        state=STATES[trial.state],
+        value=fmean(scores) if is_complete else None,
+        intermediate_values={} if is_complete else dict(enumerate(scores)),
+        params=params,
         distributions=searched,
         user_attrs={},
         system_attrs={},
@@ -48,18 +58,31 @@ def frozen(trial: Trial, searched: dict[str, BaseDistribution], scores: Sequence
     )
 
 
-def thawed(params: dict[str, Any]) -> Params:
-    if "hidden" not in params:
+def from_optuna(params: dict[str, Any]) -> Params:
+    """Undoes `_to_scalar`."""
+    if not isinstance(hidden := params.get("hidden"), str):
         return params
-    return params | {"hidden": [int(width) for width in params["hidden"].strip("[]").split(",") if width]}
+    return params | {"hidden": [int(width) for width in hidden.strip("[]").split(",") if width]}
 
 
-def _allowed(value: Any, distribution: BaseDistribution) -> Any:
-    if isinstance(distribution, IntDistribution):
-        return min(max(value, distribution.low), distribution.high)
-    return _as_choice(value)
+@contextmanager
+def quiet_optuna() -> Iterator[None]:
+    """Optuna announces every study that it creates. The caller's logging level is put back afterwards."""
+    verbosity = logging.get_verbosity()
+    logging.set_verbosity(logging.ERROR)
+    try:
+        yield
+    finally:
+        logging.set_verbosity(verbosity)
 
 
-def _as_choice(value: Any) -> Any:
+def _distribution(dimension: Dimension) -> BaseDistribution:
+    if isinstance(dimension, Choices):
+        return CategoricalDistribution([_to_scalar(value) for value in dimension.values])
+    kind = IntDistribution if isinstance(dimension.low, int) else FloatDistribution
+    return kind(dimension.low, dimension.high, log=dimension.log)
+
+
+def _to_scalar(value: Any) -> Any:
     """Optuna's choices are scalars, so a list of widths becomes text."""
     return str(value) if isinstance(value, list) else value

@@ -1,7 +1,8 @@
-"""What is known about a study. It is stored as JSON, so a change here is a change of format."""
+"""The record: everything that is known about a study. It is stored as JSON, so a change needs a migration."""
 
 from collections.abc import Iterable
 from functools import cached_property
+from math import inf
 from statistics import fmean, stdev
 from typing import Any, Literal
 
@@ -12,18 +13,20 @@ from nncore.recipe import Recipe
 from sweeps.columns.schema import Schema
 from sweeps.config.space import Params, SpaceField, make_recipe
 from sweeps.config.spec import Spec
+from sweeps.errors import SweepsError
+from sweeps.store.folder import FORMAT
 
-FORMAT = 1
-
-Origin = Literal["sampled", "portfolio", "opening", "inherited", "longer"]
+# Where a trial's recipe came from: the sampler, the preset's portfolio, an earlier study,
+# a good trial that is run again with more epochs, or a user's `enqueue_trial`.
+Origin = Literal["sampled", "portfolio", "inherited", "longer", "enqueued"]
 
 
 class Stored(BaseModel):
-    model_config = ConfigDict(frozen=True, defer_build=True, populate_by_name=True)
+    model_config = ConfigDict(frozen=True, defer_build=True)
 
 
 class Curves(Stored):
-    """Error after some epochs, averaged over folds, on a sample of each fold's rows."""
+    """The error after some epochs, averaged over folds, on a sample of each fold's rows."""
 
     epochs: tuple[int, ...]
     train: tuple[float, ...]
@@ -31,19 +34,21 @@ class Curves(Stored):
 
 
 class Trial(Stored):
-    number: int
-    state: Literal["complete", "pruned", "diverged"]
+    """One recipe and its scores. Each tuple of scores has one entry per finished fold, from the first on."""
+
+    number: int  # Optuna's, which also counts trials that other programs added
+    position: int = Field(default_factory=lambda fields: fields["number"])  # among our own trials
+    state: Literal["complete", "pruned", "diverged", "failed"]
     origin: Origin = "sampled"
-    parent: int | None = None  # the trial that it repeats for longer
-    params: Params  # every setting of its recipe that is not at the default, searched or not
-    train_scores: tuple[float, ...] = ()  # one per fold that it finished, from the first fold on
+    parent: int | None = None  # the number of the trial that it runs again with more epochs
+    params: Params  # the keys of the study's space, and the seed
+    recipe: Recipe = Field(default_factory=lambda fields: make_recipe(fields["params"]))  # with all defaults
+    train_scores: tuple[float, ...] = ()
     dev_scores: tuple[float, ...] = ()
-    calibrated_scores: tuple[float, ...] = Field(
-        (), validation_alias="promises", serialization_alias="promises"
-    )  # after temperature scaling
+    calibrated_scores: tuple[float, ...] = ()  # dev scores after temperature scaling; they steer the search
     curves: Curves | None = None
     health: Health | None = None
-    failure: str | None = None  # why it diverged
+    failure: str | None = None  # why it diverged or failed
     cost: float = 0  # estimated seconds of the folds that it finished
     bytes: int = 0  # of its weights and out-of-fold outputs
     seconds: float = 0  # that workers spent on it
@@ -51,37 +56,38 @@ class Trial(Stored):
     finished: float = 0
 
     @cached_property
-    def recipe(self) -> Recipe:
-        return make_recipe(self.params)
-
-    @cached_property
     def train_error(self) -> float:
-        """Infinite if it diverged, as is the dev error."""
-        return fmean(self.train_scores or [float("inf")])
+        """The mean over folds. Like the other errors, it is infinite if no fold was scored."""
+        return fmean(self.train_scores or [inf])
 
     @cached_property
     def dev_error(self) -> float:
-        return fmean(self.dev_scores or [float("inf")])
+        return fmean(self.dev_scores or [inf])
 
     @cached_property
     def calibrated_error(self) -> float:
-        return fmean(self.calibrated_scores or [float("inf")])
+        return fmean(self.calibrated_scores or [inf])
 
     @property
     def dev_spread(self) -> float:
+        """The standard deviation of the dev scores."""
         return stdev(self.dev_scores) if len(self.dev_scores) > 1 else 0.0
 
 
 class Setup(Stored):
+    """What a study is about: its data, folds and space."""
+
     format: int = FORMAT
-    id: str  # tells this study from an earlier one of the same name
+    id: str  # tells this study from any other of the same name
+    copied_from: str | None = None  # the id of the study whose folder this is a copy of
     name: str
     created: float
     spec: Spec
     space: SpaceField  # the user's, filled in by the preset
     metric: str
     table: Schema
-    fingerprint: str
+    fingerprint: str  # of the table's values
+    checksums: dict[str, int] = Field(default_factory=dict)  # of each array in data/
     folds: int  # over all repeats
     train_rows: int  # in a fold, on average
     dev_rows: int
@@ -89,7 +95,7 @@ class Setup(Stored):
     constant_scores: tuple[float, ...]  # each fold's dev error for a prediction that ignores the features
     parallel_trials: int
     inherited: tuple[Params, ...] = ()  # recipes from another study, to be tried first
-    versions: dict[str, str]
+    versions: dict[str, str]  # of Python and the main libraries
 
     @property
     def searched(self) -> list[str]:
@@ -97,38 +103,48 @@ class Setup(Stored):
 
 
 class Reference(Stored):
-    """Gradient-boosted trees on as many of the first folds as their budget allowed."""
+    """The scores of gradient-boosted trees, on as many of the first folds as their budget allowed."""
 
     dev_scores: tuple[float, ...]
     seconds: float
 
 
 class Result(Stored):
-    """The final model, as of the first `trials` trials."""
+    """What a run ended with: the model NAME@version, made of the first `trials` trials, and its errors."""
 
+    version: int = 1
+    created: float = 0  # Unix time
+    deleted: bool = False  # whether the model's file is gone; its version is never used again
     trials: int
     ensemble: bool
     members: dict[int, float]  # a trial's number, and the factor on its outputs
     expected_error: float
     interval: tuple[float, float]  # 95%
     test_error: float | None
-    test_looks: int  # how many models have been scored on the test rows
+    test_looks: int  # how many models had been scored on the test rows
     importance: dict[str, float]  # each searched key's share, largest first; empty with few trials
 
 
 class Record(Stored):
     setup: Setup
-    trials: tuple[Trial, ...] = ()
+    trials: tuple[Trial, ...] = ()  # by position
     reference: Reference | None = None
-    result: Result | None = None
+    results: tuple[Result, ...] = ()  # by version
 
     def changed(self, **parts: Any) -> "Record":
-        """Unlike `model_copy`, this carries no cached ranking over."""
+        """A copy with other parts. Unlike `model_copy`, it carries no cached ranking over."""
         return Record(**{name: getattr(self, name) for name in Record.model_fields} | parts)
+
+    def as_of(self, version: int) -> "Record":
+        """The record as it was when that model version was shipped."""
+        results = [result for result in self.results if result.version <= version]
+        if not results or results[-1].version != version:
+            raise unknown_version(self.setup.name, version, [result.version for result in self.results])
+        return self.changed(trials=self.trials[: results[-1].trials], results=results)
 
     @cached_property
     def ranking(self) -> list[Trial]:
-        """Best first. Only a trial that finished every fold can win."""
+        """The complete trials, best first. Only a trial that finished every fold can win."""
         complete = (trial for trial in self.trials if trial.state == "complete")
         return sorted(complete, key=lambda trial: trial.dev_error)
 
@@ -137,12 +153,21 @@ class Record(Stored):
         return self.ranking[0] if self.ranking else None
 
     @property
+    def result(self) -> Result | None:
+        """The latest result."""
+        return self.results[-1] if self.results else None
+
+    @property
     def current_result(self) -> Result | None:
-        """None if trials were added since the last run ended."""
+        """The latest result, unless trials were added since."""
         return self.result if self.result and self.result.trials == len(self.trials) else None
 
 
 def rank_by_calibrated_error(trials: Iterable[Trial]) -> list[Trial]:
-    return sorted(
-        (trial for trial in trials if trial.state == "complete"), key=lambda trial: trial.calibrated_error
-    )
+    complete = (trial for trial in trials if trial.state == "complete")
+    return sorted(complete, key=lambda trial: trial.calibrated_error)
+
+
+def unknown_version(name: str, version: int, known: list[int]) -> SweepsError:
+    versions = f"Its versions are {', '.join(map(str, known))}." if known else "No run of it has ended yet."
+    return SweepsError(f"Study {name!r} has no model version {version}. {versions}")

@@ -1,8 +1,10 @@
 """A study's own copy of its rows and splits. Local workers map it into memory, and so share it."""
 
-from functools import cache
+import json
+import zlib
+from collections.abc import Collection
 from pathlib import Path
-from typing import Any
+from tokenize import TokenError
 
 import numpy as np
 
@@ -10,69 +12,79 @@ from nncore.arrays import Array
 from sweeps.data.dataset import Dataset, Features, Fold
 from sweeps.errors import SweepsError
 from sweeps.files import atomic_write
+from sweeps.store.folder import OPTIONAL_ARRAYS, REQUIRED_ARRAYS
 
-LAST_WRITTEN = "classes"
-
-
-def has_snapshot(path: Path) -> bool:
-    return (path / f"{LAST_WRITTEN}.npy").exists()
+SPLIT_ARRAYS = ("test", "fold_rows", "fold_sizes")
 
 
-def save_snapshot(path: Path, data: Dataset) -> None:
-    (path / f"{LAST_WRITTEN}.npy").unlink(missing_ok=True)
+def save_snapshot(
+    path: Path, data: Dataset, only: Collection[str] = REQUIRED_ARRAYS + OPTIONAL_ARRAYS
+) -> None:
+    arrays = _to_arrays(data)
+    for name in only:
+        if name in arrays:
+            with atomic_write(path / f"{name}.npy") as draft, draft.open("wb") as file:
+                np.save(file, arrays[name], allow_pickle=False)
+        else:
+            (path / f"{name}.npy").unlink(missing_ok=True)
+
+
+def load_snapshot(path: Path, checksums: dict[str, int] | None = None) -> Dataset:
+    """The rows and splits, which are first compared with their `checksums`, if those are given."""
+    damaged = damaged_arrays(path, checksums or {})
+    arrays = {
+        name: array for name in REQUIRED_ARRAYS + OPTIONAL_ARRAYS if (array := _load(path, name)) is not None
+    }
+    if damaged := damaged or [name for name in REQUIRED_ARRAYS if name not in arrays]:
+        raise SweepsError(f"{path / damaged[0]}.npy is missing or damaged. Run the study again on its table.")
+    parts = np.split(arrays["fold_rows"], arrays["fold_sizes"].cumsum()[:-1])
+    return Dataset(
+        features=Features(arrays["numbers"], arrays["codes"]),
+        y=arrays["y"],
+        n_classes=int(arrays["classes"][0]),
+        weights=arrays.get("weights"),
+        groups=arrays.get("groups"),
+        folds=tuple(map(Fold, parts[::2], parts[1::2])),
+        test=arrays["test"],
+    )
+
+
+def checksums_of(data: Dataset) -> dict[str, int]:
+    return {name: _checksum(array) for name, array in _to_arrays(data).items()}
+
+
+def stored_checksum(path: Path, name: str) -> int | None:
+    """None if the array cannot be read."""
+    return None if (array := _load(path, name)) is None else _checksum(array)
+
+
+def damaged_arrays(path: Path, checksums: dict[str, int]) -> list[str]:
+    return [name for name, checksum in checksums.items() if stored_checksum(path, name) != checksum]
+
+
+def _to_arrays(data: Dataset) -> dict[str, Array]:
     parts = [rows for fold in data.folds for rows in fold]
     arrays = {
-        **data.features._asdict(),
+        "numbers": data.features.numbers,
+        "codes": data.features.codes,
         "y": data.y,
+        "classes": np.array([data.n_classes]),
         "weights": data.weights,
         "groups": data.groups,
         "test": data.test,
         "fold_rows": np.concatenate(parts),
         "fold_sizes": np.array([len(rows) for rows in parts]),
-        LAST_WRITTEN: np.array([data.n_classes]),
     }
-    for name, array in arrays.items():
-        if array is None:
-            (path / f"{name}.npy").unlink(missing_ok=True)
-        else:
-            with atomic_write(path / f"{name}.npy") as draft, draft.open("wb") as file:
-                np.save(file, np.ascontiguousarray(array), allow_pickle=False)
+    return {name: np.ascontiguousarray(array) for name, array in arrays.items() if array is not None}
 
 
-def load_snapshot(path: Path) -> Dataset:
-    def load(name: str) -> Array:
-        file = path / f"{name}.npy"
-        try:
-            return np.asarray(np.load(file, mmap_mode="r", allow_pickle=False))
-        except (FileNotFoundError, EOFError, ValueError) as error:
-            remedy = f"Delete {path}, and run the study again on its table."
-            raise SweepsError(f"{file} is missing or damaged. {remedy}") from error
-
-    def optional(name: str) -> Array | None:
-        return load(name) if (path / f"{name}.npy").exists() else None
-
-    parts = np.split(load("fold_rows"), load("fold_sizes").cumsum()[:-1])
-    return Dataset(
-        features=Features(load("numbers"), load("codes")),
-        y=load("y"),
-        n_classes=int(load(LAST_WRITTEN)[0]),
-        weights=optional("weights"),
-        groups=optional("groups"),
-        folds=tuple(map(Fold, parts[::2], parts[1::2])),
-        test=load("test"),
-    )
+def _load(path: Path, name: str) -> Array | None:
+    try:
+        return np.asarray(np.load(path / f"{name}.npy", mmap_mode="r", allow_pickle=False))
+    except (FileNotFoundError, EOFError, ValueError, SyntaxError, TokenError):
+        return None
 
 
-@cache
-def _load_once(path: Path) -> Dataset:
-    return load_snapshot(path)
-
-
-class SharedSnapshot:
-    """Travels to a worker as a path, and arrives as the Dataset."""
-
-    def __init__(self, path: Path) -> None:
-        self.path = path.resolve()
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _load_once, (self.path,)
+def _checksum(array: Array) -> int:
+    layout = json.dumps([array.dtype.str, array.shape, array.flags.c_contiguous]).encode()
+    return zlib.crc32(array.reshape(-1).data, zlib.crc32(layout))

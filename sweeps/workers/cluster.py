@@ -1,23 +1,34 @@
-"""Workers on a Dask cluster."""
+"""Workers on a Dask cluster.
 
+Tasks and data travel as bytes that only our own code unpickles. Dask hangs on what it cannot unpickle,
+as happens on a scheduler or a worker that lacks this package.
+"""
+
+import pickle
+import time
 import warnings
+import zlib
 from collections.abc import Callable
 from concurrent.futures import CancelledError, Future
+from functools import cache, lru_cache
+from pathlib import Path
 from typing import Any, TypeVar
 
 from threadpoolctl import threadpool_limits
 
-from sweeps.data.dataset import Dataset
-from sweeps.errors import SweepsError
-from sweeps.search.budget import Spent
-from sweeps.store.folder import StudyFolder
+import nncore
+import sweeps
+from sweeps.errors import SweepsError, option
 from sweeps.store.snapshot import load_snapshot
-from sweeps.workers.local import timed
-from sweeps.workers.pool import WorkerDiedError
+from sweeps.workers.base import Timing, timed
+from sweeps.workers.pool import WorkerDiedError, run_pickled
 
 T = TypeVar("T")
 
-PATIENCE = 20  # seconds, for the scheduler and then for its first worker
+CONNECT_SECONDS = 20  # for the scheduler, and then for its first worker
+RECOUNT_SECONDS = 1.0
+
+_unpickle_once = lru_cache(maxsize=1)(pickle.loads)
 
 
 class ClusterWorkers:
@@ -25,54 +36,100 @@ class ClusterWorkers:
         try:
             from distributed import Client
         except ImportError:
-            raise SweepsError('--scheduler needs Dask. In the clone, run: pip install ".[cluster]"') from None
+            remedy = 'In the clone, run: pip install ".[cluster]"'
+            raise SweepsError(f"{option('scheduler')} needs Dask. {remedy}") from None
         try:
-            self._client: Any = Client(address, timeout=PATIENCE, set_as_default=False)
-            self._client.wait_for_workers(1, timeout=PATIENCE)
+            self._client: Any = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+            self._client.wait_for_workers(1, timeout=CONNECT_SECONDS)
         except (OSError, ValueError) as error:
             remedy = "Start `dask scheduler` and a `dask worker`, and give the address as tcp://HOST:PORT."
             raise SweepsError(f"No Dask worker answers at {address}. {remedy}") from error
-        self.slots = sum(self._client.nthreads().values())
+        self._threads, self._counted, self._run = 0, 0.0, _portable_runner()
+        while self._threads != self.slots:  # workers that start together connect one after another
+            time.sleep(RECOUNT_SECONDS)
+        replies = self._client.run(self._run, code_checksum(), b"", b"")
+        if unfit := [worker for worker, reply in replies.items() if reply is None]:
+            self.close()
+            raise _other_code(f"The Dask worker {unfit[0]}")
 
-    def share(self, folder: StudyFolder) -> None:
+    @property
+    def slots(self) -> int:
+        if time.monotonic() - self._counted >= RECOUNT_SECONDS:
+            try:
+                self._threads, self._counted = sum(self._client.nthreads().values()) or 1, time.monotonic()
+            except OSError:
+                raise _scheduler_gone() from None
+        return self._threads
+
+    def share(self, snapshot: Path) -> None:
         # As a task, not scattered: the scheduler can then send it again if every worker that holds it dies.
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
-            self._data = self._client.submit(_arrive, load_snapshot(folder.data), pure=False)
+            self._data = self._client.submit(bytes, pickle.dumps(load_snapshot(snapshot)), pure=False)
 
-    def submit(self, rank: float, task: Callable[..., T], *args: Any) -> Future[tuple[T, Spent]]:
+    def submit(self, rank: float, task: Callable[..., T], *args: Any) -> Future[tuple[T, Timing]]:
         from distributed import KilledWorker
 
-        remote = self._client.submit(_on_one_thread, task, self._data, *args, pure=False, priority=-rank)
-        local: Future[tuple[T, Spent]] = Future()
+        call = pickle.dumps((timed, (task, *args), {}))
+        remote = self._client.submit(self._run, code_checksum(), self._data, call, pure=False, priority=-rank)
+        local: Future[tuple[T, Timing]] = Future()
 
         def settle(_: object) -> None:
             if not local.set_running_or_notify_cancel():
                 return
             try:
-                local.set_result(remote.result())
+                reply = remote.result()
+                succeeded, value = pickle.loads(reply) if reply else (False, _other_code("A new Dask worker"))
             except KilledWorker:
-                local.set_exception(WorkerDiedError("a Dask worker died"))
+                succeeded, value = False, WorkerDiedError("died, perhaps for lack of memory")
             except (CancelledError, OSError):
-                local.set_exception(
-                    SweepsError("The Dask scheduler is gone. Run the same command again to resume.")
-                )
+                succeeded, value = False, _scheduler_gone()
             except Exception as error:
-                local.set_exception(error)
+                succeeded, value = False, error
+            (local.set_result if succeeded else local.set_exception)(value)
 
         local.add_done_callback(lambda _: remote.cancel() if local.cancelled() else remote.release())
         remote.add_done_callback(settle)
         return local
 
+    def resize(self, slots: int) -> None:
+        """Does nothing: the cluster's size is its owner's choice, and Dask retries the tasks of dead workers."""
+
     def close(self) -> None:
         self._client.close()
 
 
-def _arrive(data: Dataset) -> Dataset:
-    return data
+@cache
+def code_checksum() -> int:
+    """A checksum of this package's source. Two clones can differ under one version number."""
+    files = (path for package in (nncore, sweeps) for path in Path(package.__path__[0]).rglob("*.py"))
+    return sum(zlib.crc32(path.read_text(encoding="utf-8").encode()) for path in files)
 
 
-def _on_one_thread(task: Callable[..., T], *args: Any) -> tuple[T, Spent]:
-    """More BLAS threads would sum in another order, and the study would differ from a local one."""
-    threadpool_limits(1)
-    return timed(task, *args)
+def run_task(data: bytes, call: bytes) -> bytes:
+    threadpool_limits(1)  # more BLAS threads would sum in another order, and so change the results
+    return run_pickled(call, _unpickle_once(data))
+
+
+def _portable_runner() -> Callable[[int, bytes, bytes], bytes | None]:
+    """Dask sends a nested function by value, so this one also runs where the package is not installed."""
+
+    def run(checksum: int, data: bytes, call: bytes) -> bytes | None:
+        try:
+            from sweeps.workers.cluster import code_checksum, run_task
+        except ImportError:
+            return None
+        return None if code_checksum() != checksum else call and run_task(data, call)
+
+    return run
+
+
+def _other_code(worker: str) -> SweepsError:
+    return SweepsError(
+        f"{worker} lacks nn-sweeps, or has another version of it. Install the same clone on every worker "
+        'with `pip install ".[cluster]"`, restart them, and run the same command again.'
+    )
+
+
+def _scheduler_gone() -> SweepsError:
+    return SweepsError("The Dask scheduler is gone. Run the same command again to resume.")

@@ -1,47 +1,40 @@
-"""Where tasks run: in local processes, or on a Dask cluster."""
+"""Workers on this machine, each in a process of its own."""
 
-import time
 from collections.abc import Callable
 from concurrent.futures import Future
-from typing import Any, Protocol, TypeVar
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar
 
-from sweeps.search.budget import Spent
-from sweeps.store.folder import StudyFolder
-from sweeps.store.snapshot import SharedSnapshot
+from sweeps.store.snapshot import load_snapshot
+from sweeps.workers.base import Timing, timed
 from sweeps.workers.pool import ProcessPool
 
 T = TypeVar("T")
 
-
-class Workers(Protocol):
-    @property
-    def slots(self) -> int:
-        """How many tasks run at once."""
-
-    def share(self, folder: StudyFolder) -> None:
-        """Makes the study's data the first argument of every task."""
-
-    def submit(self, rank: float, task: Callable[..., T], *args: Any) -> Future[tuple[T, Spent]]:
-        """The result and the time it took, or WorkerDiedError. The lowest rank goes first."""
-
-    def close(self) -> None: ...
-
-
-def timed(task: Callable[..., T], *args: Any) -> tuple[T, Spent]:
-    wall, processor = time.perf_counter(), time.thread_time()
-    return task(*args), Spent(time.perf_counter() - wall, time.thread_time() - processor)
+_load_once = cache(load_snapshot)
 
 
 class LocalWorkers:
     def __init__(self, slots: int) -> None:
-        self.slots = slots
         self._pool = ProcessPool(slots, preload=f"sweeps.evaluate.cross_validation, {__name__}")
 
-    def share(self, folder: StudyFolder) -> None:
-        self._data = SharedSnapshot(folder.data)
+    @property
+    def slots(self) -> int:
+        return self._pool.size
 
-    def submit(self, rank: float, task: Callable[..., T], *args: Any) -> Future[tuple[T, Spent]]:
-        return self._pool.submit_at(rank, timed, task, self._data, *args)
+    def share(self, snapshot: Path) -> None:
+        self._snapshot = snapshot.resolve()
+
+    def submit(self, rank: float, task: Callable[..., T], *args: Any) -> Future[tuple[T, Timing]]:
+        return self._pool.submit_at(rank, _run_on_snapshot, self._snapshot, task, *args)
+
+    def resize(self, slots: int) -> None:
+        self._pool.resize(slots)
 
     def close(self) -> None:
         self._pool.shutdown()
+
+
+def _run_on_snapshot(snapshot: Path, task: Callable[..., T], *args: Any) -> tuple[T, Timing]:
+    return timed(_load_once(snapshot), task, *args)

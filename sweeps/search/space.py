@@ -1,4 +1,4 @@
-"""A study's space, filled in by its preset for the table at hand."""
+"""A study's whole space, its grid, and how many trials it has."""
 
 from math import prod
 
@@ -6,6 +6,7 @@ from sweeps.config.presets import Preset
 from sweeps.config.space import Choices, Dimension, Params, Space
 from sweeps.config.spec import Spec
 from sweeps.errors import SweepsError
+from sweeps.store.record import Setup
 
 DEFAULT_TRIALS = 30
 MAX_GRID_POINTS = 100_000
@@ -53,11 +54,11 @@ def grid_point(space: Space, index: int) -> Params:
     return dict(reversed(point.items()))
 
 
-def trial_limit(spec: Spec, space: Space) -> int | None:
-    """The study's total of trials, or None if time alone ends it."""
-    search = spec.search
+def trial_limit(setup: Setup, enqueued: int = 0) -> int | None:
+    """The study's total of trials, or None if time alone ends it. Enqueued trials displace no grid point."""
+    search = setup.spec.search
     if search.sampler == "grid":
-        return min(search.trials or MAX_GRID_POINTS, grid_size(space))
+        return min(search.trials or MAX_GRID_POINTS, grid_size(setup.space) + enqueued)
     if search.trials or search.time:
         return search.trials
-    return DEFAULT_TRIALS if any(each.is_searched for each in space.values()) else 1
+    return DEFAULT_TRIALS if setup.searched else 1 + enqueued

@@ -1,4 +1,4 @@
-"""Commands that train."""
+"""The `run` command."""
 
 from pathlib import Path
 from typing import Any
@@ -21,12 +21,13 @@ INTERRUPTED = 130
 @click.option("--seed", type=int, help="Seeds the splits, the search and the weights.")
 @click.option("--folds", type=int, help="Folds of cross-validation; 1 is a single dev split.")
 @click.option("--repeats", type=int, help="Repeat the cross-validation on other folds.")
-@click.option("--metric", help="log_loss, error_rate, roc_auc, balanced_error, rmse or mae.")
-@click.option("--test-fraction", type=float, help="The share of rows to seal for the test.  [default: 0.2]")
+@click.option("--metric", help="What ranks the trials.  [default: log_loss or rmse]")
+@click.option("--test-fraction", type=float, help="The share of rows to keep for the test.  [default: 0.2]")
 @click.option("--test", metavar="FILE", help="Test rows from a file of their own.")
 @click.option("--preset", type=click.Choice(["tuned", "plain"]), help="What is searched.  [default: tuned]")
 @click.option("--ensemble/--single", default=None, help="Combine trials, or ship the best recipe alone.")
 @click.option("--from", "from_study", metavar="OLD", help="Try this study's best recipes first.")
+@click.option("--model-disk-gb", type=float, help="The most disk for the study's models.  [default: 2]")
 @common.storage
 @click.option("--tracking-uri", metavar="URL", help="An MLflow server to log to, in place of mlruns/.")
 @click.option("--scheduler", metavar="ADDRESS", help="A Dask scheduler, as tcp://HOST:PORT.")
@@ -36,16 +37,14 @@ def run(source: str, as_json: bool, **options: Any) -> None:
 
     SOURCE is a study file, a table, builtin:NAME or the name of a study.
     """
+    services = {key: options.pop(key) for key in ("from_study", "storage", "tracking_uri", "scheduler")}
     progress = None
     try:
         from sweeps.report.progress import Progress
-        from sweeps.report.summary import summary
-        from sweeps.report.terminal import print_study
-        from sweeps.sources import request_for
-        from sweeps.study import run_study
+        from sweeps.study import Request, run_study
 
         progress = Progress(shown=True)
-        _, record = run_study(request_for(source, options, Path.cwd(), common.STARTED), progress)
+        folder, record = run_study(Request(source, options, Path.cwd(), common.STARTED, **services), progress)
     except KeyboardInterrupt:
         name = progress and progress.resumable
         shortcut = f", or: {format_command('run', name)}" if name else "."
@@ -53,25 +52,10 @@ def run(source: str, as_json: bool, **options: Any) -> None:
             f"\nStopped. Finished trials are saved. To resume, run the same command again{shortcut}", err=True
         )
         raise SystemExit(INTERRUPTED) from None
-    if as_json:
-        common.print_json(summary(record))
-    else:
-        print_study(record)
+    common.print_record(record, as_json)
+    if not record.best:
+        report = folder.report.relative_to(folder.root)
+        raise click.ClickException(f"No trial was completed, so there is no model. See {report}.")
 
 
-@click.command()
-def gradcheck() -> None:
-    """Check backpropagation against finite differences."""
-    from nncore.gradcheck import TOLERANCE, gradient_errors, standard_cases
-
-    errors = {
-        name: max(gradient_errors(recipe, layout).values()) for name, recipe, layout in standard_cases()
-    }
-    for name, error in errors.items():
-        click.echo(f"{name:<24}{error:8.1e}  {'ok' if error < TOLERANCE else 'WRONG'}")
-    if not all(error < TOLERANCE for error in errors.values()):
-        raise click.ClickException(f"Some relative errors are above {TOLERANCE:g}.")
-    click.echo(f"Every relative error is below {TOLERANCE:g}.")
-
-
-COMMANDS = (run, gradcheck)
+COMMANDS = (run,)

@@ -1,4 +1,4 @@
-"""Commands that take a table."""
+"""The `inspect` and `init` commands, which read a table and train nothing."""
 
 from pathlib import Path
 from typing import Any
@@ -9,35 +9,6 @@ from sweeps.cli import common
 from sweeps.errors import SweepsError
 from sweeps.files import write_text
 from sweeps.formatting import format_command, printable
-
-
-@click.command()
-@click.argument("name")
-@click.argument("table", type=click.Path(path_type=Path))
-@click.option(
-    "--out",
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="A CSV, TSV or Parquet file.  [default: stdout]",
-)
-@click.option("--keep", metavar="COL", multiple=True, help="Copy a column to the output. Repeatable.")
-@common.storage
-def predict(name: str, table: Path, out: Path | None, keep: tuple[str, ...], storage: str | None) -> None:
-    """Predict every row of a table.
-
-    NAME is a study, or a model file.
-    """
-    import numpy as np
-
-    from sweeps.api import load
-    from sweeps.data.new_rows import write_table
-    from sweeps.model.predictions import predictions
-
-    if out and out.resolve() == table.resolve():
-        raise SweepsError(f"--out would overwrite the table {table}. Name another file.")
-    model = load(name, storage=storage).model
-    write_table(predictions(model, table, np.array(model.metadata.table.classes, object), keep), out)
-    if out:
-        click.echo(printable(f"Wrote {out}."), err=True)
 
 
 @click.command()
@@ -85,4 +56,7 @@ def init(table: str, out: Path | None, **options: Any) -> None:
     click.echo(printable(f"Wrote {out}. Next: {format_command('run', str(out))}"))
 
 
-COMMANDS = (predict, inspect, init)
+COMMANDS = (
+    inspect,
+    init,
+)

@@ -1,0 +1,48 @@
+"""The `list` and `show` commands."""
+
+from pathlib import Path
+
+import click
+
+from sweeps.cli import common
+from sweeps.errors import SweepsError
+from sweeps.store.folder import study_folders
+
+
+@click.command("list")
+@common.as_json
+def list_studies(as_json: bool) -> None:
+    """List the studies in this folder."""
+    from sweeps.report.summary import headline
+    from sweeps.report.terminal import print_studies
+    from sweeps.store.studies import open_record
+
+    records = []
+    for folder in study_folders(Path.cwd()):
+        try:
+            records.append(open_record(folder))
+        except SweepsError as error:  # one bad study must not hide the others
+            common.warn(str(error))
+    if as_json:
+        common.print_json([headline(record) for record in records])
+    else:
+        print_studies(records)
+
+
+@click.command()
+@click.argument("name")
+@click.option("--top", type=click.IntRange(1), default=10, show_default=True, help="Rows of the leaderboard.")
+@common.storage
+@common.as_json
+def show(name: str, top: int, storage: str | None, as_json: bool) -> None:
+    """Show a study's leaderboard and verdict.
+
+    NAME@N shows the study as it was when its Nth model was made.
+    """
+    common.print_record(common.open_study(name, storage)[1], as_json, top)
+
+
+COMMANDS = (
+    list_studies,
+    show,
+)

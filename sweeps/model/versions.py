@@ -1,0 +1,101 @@
+"""Shipped models. Each is a numbered file that never changes, and is deleted only on request."""
+
+import filecmp
+import shutil
+import time
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from sweeps.data.dataset import Dataset
+from sweeps.errors import SweepsError, option
+from sweeps.evaluate.metrics import METRICS
+from sweeps.files import atomic_write
+from sweeps.formatting import format_command
+from sweeps.model.build import BuiltModel
+from sweeps.model.ensemble import load_ensemble
+from sweeps.store.folder import StudyFolder
+from sweeps.store.record import Record, Result
+
+
+def results_on_disk(folder: StudyFolder, record: Record) -> list[Result]:
+    """The record's results, and those of models that a run shipped but was killed before it recorded.
+
+    If the latest model's file is lost, this restores it from its copy, or else marks it as deleted.
+    """
+    results, recorded = list(record.results), record.result.version if record.result else 0
+    for version in folder.model_versions():
+        if version > recorded and (result := _stored_result(folder.model_version(version), record)):
+            results.append(result)
+    if (
+        results
+        and not results[-1].deleted
+        and not (path := folder.model_version(results[-1].version)).exists()
+    ):
+        if _stored_result(folder.model, record) == results[-1]:
+            _copy(folder.model, path)
+        else:
+            results[-1] = results[-1].model_copy(update={"deleted": True})
+    return results
+
+
+def is_shipped(record: Record) -> bool:
+    """Whether the latest model is the one that the study's trials and options give."""
+    result = record.current_result
+    return result is not None and not result.deleted and result.ensemble == record.setup.spec.search.ensemble
+
+
+def ship(
+    folder: StudyFolder, record: Record, data: Dataset, built: BuiltModel, importance: dict[str, float]
+) -> Result:
+    """Scores the model on the test rows, which nothing else reads, and writes it as the next version."""
+    model, last, test_error = built.model, record.result, None
+    if len(data.test):
+        outputs = model.outputs(data.features.take(data.test))
+        test_error = float(METRICS[record.setup.metric](outputs, *data.y_and_weights(data.test)))
+    result = Result(
+        version=1 + max([last.version if last else 0, *folder.model_versions()]),
+        created=time.time(),
+        trials=len(record.trials),
+        ensemble=record.setup.spec.search.ensemble,
+        members={member.trial: member.factor for member in model.metadata.members},
+        expected_error=built.expected_error,
+        interval=built.interval,
+        test_error=test_error,
+        test_looks=(last.test_looks if last else 0) + (test_error is not None),
+        importance=importance,
+    )
+    shipped = replace(model, metadata=model.metadata.model_copy(update={"result": result}))
+    shipped.save(folder.model_version(result.version))
+    return result
+
+
+def update_latest_copy(folder: StudyFolder, version: int) -> None:
+    path = folder.model_version(version)
+    load_ensemble(path)  # a damaged version must not replace a sound copy
+    if not (folder.model.exists() and filecmp.cmp(path, folder.model, shallow=False)):
+        _copy(path, folder.model)
+
+
+def check_disk_limit(folder: StudyFolder, limit_gb: float) -> None:
+    versions = folder.model_versions()
+    used_gb = sum(folder.model_version(version).stat().st_size for version in versions) / 1e9
+    if used_gb > limit_gb:
+        delete = format_command("delete", f"{folder.name}@{versions[0]}")
+        raise SweepsError(
+            f"The models of study {folder.name!r} take {used_gb:.2g} GB, and the limit is {limit_gb:g} GB. "
+            f"Delete those that you do not need, as with `{delete}`, or raise {option('model_disk_gb')}."
+        )
+
+
+def _stored_result(path: Path, record: Record) -> Result | None:
+    with suppress(SweepsError):
+        metadata = load_ensemble(path).metadata
+        if metadata.study_id in (record.setup.id, record.setup.copied_from):
+            return metadata.result
+    return None
+
+
+def _copy(source: Path, target: Path) -> None:
+    with atomic_write(target) as draft:
+        shutil.copyfile(source, draft)
