@@ -8,9 +8,9 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
+from sweeps.columns import MISSING_LEVEL, UNSEEN_LEVEL
 from sweeps.columns.cells import Text
-from sweeps.columns.numbers import MISSING_WORDS
-from sweeps.data.dataset import MISSING_LEVEL, UNSEEN_LEVEL
+from sweeps.io.source import MISSING_WORDS
 
 BOOLEAN_LEVELS = ("false", "true")
 
@@ -49,7 +49,7 @@ def levels_of(text: Text) -> tuple[str, ...]:
     return tuple(sorted({_WHOLE_WITH_POINT.sub(r"\1", value) if "." in value else value for value in values}))
 
 
-def meaning(value: str, boolean: bool) -> str | int | Decimal:
+def level_key(value: str, boolean: bool) -> str | int | Decimal:
     """What two spellings of one level have in common."""
     if _NUMBER.fullmatch(value):
         return Decimal(value)
@@ -59,20 +59,20 @@ def meaning(value: str, boolean: bool) -> str | int | Decimal:
 
 
 def level_codes(text: Text, levels: tuple[str, ...]) -> NDArray[np.int32]:
-    by_spelling, by_meaning, boolean = _dictionaries(levels)
+    by_spelling, by_key, boolean = _dictionaries(levels)
 
     def code(value: str) -> int:
         if value in by_spelling:
             return by_spelling[value]
         if value in MISSING_WORDS:
             return MISSING_LEVEL
-        return by_meaning.get(meaning(value, boolean), UNSEEN_LEVEL)
+        return by_key.get(level_key(value, boolean), UNSEEN_LEVEL)
 
-    return np.array([code(value) for value in text.distinct.to_pylist()], dtype=np.int32)[text.places]
+    return np.array([code(value) for value in text.distinct.to_pylist()], dtype=np.int32)[text.codes]
 
 
 @lru_cache(maxsize=64)  # every chunk of new rows asks again
 def _dictionaries(levels: tuple[str, ...]) -> tuple[dict[str, int], dict[str | int | Decimal, int], bool]:
     boolean = is_boolean(levels) or levels == ("0", "1")
     by_spelling = {level: code for code, level in enumerate(levels)}
-    return by_spelling, {meaning(level, boolean): code for level, code in by_spelling.items()}, boolean
+    return by_spelling, {level_key(level, boolean): code for level, code in by_spelling.items()}, boolean

@@ -13,10 +13,8 @@ from numpy.typing import NDArray
 
 from sweeps import system
 from sweeps.columns.numbers import loses_digits, plain_numbers
-from sweeps.columns.schema import DecimalMark
-from sweeps.data.dataset import Rows
-from sweeps.io import limits
-from sweeps.io.source import Batch, Source
+from sweeps.config.spec import DecimalMark
+from sweeps.io.source import MISSING_WORDS, Batch, RowNumbers, Source, check_memory, check_size
 
 _PADDING = " \t\r\n\0\u00a0\u200b\u202f\u3000\ufeff"
 
@@ -30,35 +28,35 @@ class Numbers:
     def values(self) -> NDArray[np.float64]:
         return np.asarray(self.chunks.to_numpy())
 
-    def take(self, rows: Rows) -> "Numbers":
+    def take(self, rows: NDArray[np.intp]) -> "Numbers":
         return Numbers(self.chunks.take(rows))
 
 
 @dataclass(frozen=True)
 class Text:
     distinct: pa.Array  # trimmed; an empty cell is ""
-    places: NDArray[np.int32]  # each row's place in `distinct`
+    codes: NDArray[np.int32]  # each row's index in `distinct`
 
     @classmethod
     def of(cls, cells: pa.Array | pa.ChunkedArray) -> "Text":
         written = _encoded(cells)
         trimmed = _encoded(_trimmed(written.distinct))
-        return cls(trimmed.distinct, trimmed.places[written.places])
+        return cls(trimmed.distinct, trimmed.codes[written.codes])
 
     @cached_property
     def counts(self) -> NDArray[np.intp]:
-        return np.bincount(self.places, minlength=len(self.distinct))
+        return np.bincount(self.codes, minlength=len(self.distinct))
 
     def among(self, values: Collection[str]) -> NDArray[np.bool_]:
         """Which of the distinct cells are one of these."""
         return np.asarray(pc.is_in(self.distinct, pa.array(values, self.distinct.type)))
 
     def cell(self, row: int) -> str:
-        return str(self.distinct[self.places[row]].as_py())
+        return str(self.distinct[self.codes[row]].as_py())
 
-    def take(self, rows: Rows) -> "Text":
-        used, places = np.unique(self.places[rows], return_inverse=True)
-        return Text(self.distinct.take(used), places.astype(np.int32))
+    def take(self, rows: NDArray[np.intp]) -> "Text":
+        used, codes = np.unique(self.codes[rows], return_inverse=True)
+        return Text(self.distinct.take(used), codes.astype(np.int32))
 
 
 Cells: TypeAlias = Numbers | Text
@@ -71,6 +69,12 @@ def as_text(cells: Cells) -> Text:
     return cells if isinstance(cells, Text) else Text.of(_strings(cells.chunks.combine_chunks()))
 
 
+def count_missing(cells: Cells) -> int:
+    if isinstance(cells, Numbers):
+        return int(np.isnan(cells.values).sum())
+    return int(cells.counts[cells.among(MISSING_WORDS)].sum())
+
+
 def read_batch(batch: Batch, names: list[str], wanted: Wanted) -> dict[str, Cells]:
     return {
         name: _cells([_compact(column, wanted[name])])
@@ -79,11 +83,11 @@ def read_batch(batch: Batch, names: list[str], wanted: Wanted) -> dict[str, Cell
     }
 
 
-def read_all(source: Source, wanted: Wanted) -> tuple[dict[str, Cells], Rows]:
+def read_columns(source: Source, wanted: Wanted) -> tuple[dict[str, Cells], RowNumbers]:
     """Whole columns, and the number of each row. The text of numbers is dropped batch by batch."""
     available = system.available_memory()
-    limits.check_size(source.estimated_rows // 2, len(source.names))  # the estimate is rough
-    limits.check_memory(source.estimated_rows, len(wanted), available)
+    check_size(source.estimated_rows // 2, len(source.names))  # the estimate is rough
+    check_memory(source.estimated_rows, len(wanted), available)
 
     marks = dict(wanted)
     chunks: dict[str, list[pa.Array]] = {name: [] for name in wanted}
@@ -91,8 +95,8 @@ def read_all(source: Source, wanted: Wanted) -> tuple[dict[str, Cells], Rows]:
     for batch in source.batches():
         row_numbers.append(batch.row_numbers)
         rows += len(batch.row_numbers)
-        limits.check_size(rows, len(source.names))
-        limits.check_memory(rows, len(wanted), available)
+        check_size(rows, len(source.names))
+        check_memory(rows, len(wanted), available)
         for name, column in zip(source.names, batch.columns, strict=True):
             if name in wanted:
                 chunks[name].append(_compact(column, marks[name]))
@@ -101,12 +105,12 @@ def read_all(source: Source, wanted: Wanted) -> tuple[dict[str, Cells], Rows]:
 
     # A column that turned to text late has lost the spelling of its earlier cells.
     late = [name for name, pieces in chunks.items() if pieces and pieces[0].type != pieces[-1].type]
-    cells = read_all(source, dict.fromkeys(late))[0] if late else {}
+    cells = read_columns(source, dict.fromkeys(late))[0] if late else {}
     cells |= {name: _cells(chunks.pop(name)) for name in wanted if name not in cells}
     return cells, np.concatenate(row_numbers)
 
 
-def keep_rows(cells: dict[str, Cells], wanted: NDArray[np.bool_]) -> Rows:
+def keep_rows(cells: dict[str, Cells], wanted: NDArray[np.bool_]) -> NDArray[np.intp]:
     """Drop the other rows in place, one column at a time to spare memory."""
     rows = np.flatnonzero(wanted)
     if not wanted.all():

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,21 +11,22 @@ from sweeps.columns.categories import level_codes
 from sweeps.columns.cells import Cells, Numbers, Text, as_text
 from sweeps.columns.dates import ISO, date_parts, parse_dates, possible_formats
 from sweeps.columns.numbers import is_missing, parse_numbers, possible_decimals
-from sweeps.columns.schema import Column, DecimalMark, Schema
-from sweeps.data.dataset import Features, Rows
-from sweeps.errors import SweepsError
+from sweeps.columns.schema import Column, Schema
+from sweeps.config.spec import DecimalMark
+from sweeps.errors import SweepsError, option
+from sweeps.io.source import RowNumbers
 
-LARGEST = 1e100  # so that sums of squares stay finite
+MAX_MAGNITUDE = 1e100  # so that sums of squares stay finite
 
 
 @dataclass(frozen=True)
 class Converter:
-    row_numbers: Rows
+    row_numbers: RowNumbers
     warn: Callable[[str], None]
     new_file: bool = False  # another file than the schema's, which may spell things its own way
     decimal: DecimalMark | None = None  # the mark that a new file proves
 
-    def features(self, schema: Schema, cells: dict[str, Cells]) -> Features:
+    def features(self, schema: Schema, cells: dict[str, Cells]) -> tuple[NDArray[Any], ...]:
         """This empties `cells` as it goes, to keep the peak of memory low."""
         numbers = np.empty((len(self.row_numbers), len(schema.number_names)))
         codes = np.empty((len(self.row_numbers), len(schema.category_names)), dtype=np.int32)
@@ -37,7 +39,7 @@ class Converter:
             else:
                 for part in date_parts(self.days(column, cells.pop(column.name)), column.has_time):
                     next(free_numbers)[:] = part
-        return Features(numbers, codes)
+        return numbers, codes
 
     def numbers(self, column: Column, cells: Cells) -> NDArray[np.float64]:
         if isinstance(cells, Numbers):
@@ -45,12 +47,12 @@ class Converter:
         else:
             distinct = parse_numbers(cells.distinct, self._decimal(column, cells), column.unit)
             values = self._spread(column, cells, distinct)
-        if not (np.abs(values) > LARGEST).any():
+        if not (np.abs(values) > MAX_MAGNITUDE).any():
             return values
         infinite = np.isinf(values)
         if infinite.any():
             self.warn(f"Column {column.name!r} is infinite in {self._where(infinite)}: read as missing.")
-        return np.where(infinite, np.nan, np.clip(values, -LARGEST, LARGEST))
+        return np.where(infinite, np.nan, np.clip(values, -MAX_MAGNITUDE, MAX_MAGNITUDE))
 
     def days(self, column: Column, cells: Cells) -> NDArray[np.float64]:
         text = as_text(cells)
@@ -71,8 +73,8 @@ class Converter:
 
     def _spread(self, column: Column, text: Text, distinct: NDArray[np.float64]) -> NDArray[np.float64]:
         """Give each row its value, and speak up about the cells that have none."""
-        values = distinct[text.places]
-        strays = _unreadable(text, distinct)[text.places]
+        values = distinct[text.codes]
+        strays = _unreadable(text, distinct)[text.codes]
         if strays.any():
             found = (
                 f"Column {column.name!r} holds {text.cell(int(strays.argmax()))[:60]!r}, "
@@ -86,7 +88,7 @@ class Converter:
     def _remedy(self, column: Column) -> str:
         if self.new_file:
             return "Write dates like 2024-01-31." if column.kind == "date" else "Write it as in training."
-        return "Set `date_format` in [data]." if column.kind == "date" else "Mend it, or change its kind."
+        return f"Set {option('date_format')}." if column.kind == "date" else "Mend it, or change its kind."
 
     def _where(self, rows: NDArray[np.bool_]) -> str:
         others = int(rows.sum()) - 1

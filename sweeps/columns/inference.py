@@ -1,6 +1,7 @@
 """Decide what kind of column some cells are."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pyarrow.compute as pc
@@ -16,10 +17,11 @@ from sweeps.columns.numbers import (
     is_missing,
     parse_numbers,
     possible_decimals,
+    proven_decimal,
 )
-from sweeps.columns.schema import Column, DecimalMark, Kind
-from sweeps.config.spec import ReadingSpec
-from sweeps.errors import SweepsError
+from sweeps.columns.schema import Column
+from sweeps.config.spec import DecimalMark, Kind, ReadingSpec
+from sweeps.errors import SweepsError, option
 from sweeps.io.source import Source
 
 MANY_VALUES = 20
@@ -30,9 +32,13 @@ class Inference:
     source: Source
     options: ReadingSpec
 
+    @cached_property
+    def file_decimal(self) -> DecimalMark | None:
+        return proven_decimal(self.source.head)
+
     @property
     def decimal(self) -> DecimalMark:
-        return self.options.decimal or self.source.decimal or "."
+        return self.options.decimal or self.file_decimal or "."
 
     def column(self, name: str, cells: Cells, stated: Kind | None = None) -> Column:
         if stated == "number":
@@ -53,13 +59,13 @@ class Inference:
         marks = [self.options.decimal] if self.options.decimal else possible_decimals(cells.distinct, unit)
         decimal = marks[0] if len(marks) == 1 else self.decimal
         values = parse_numbers(cells.distinct, decimal, unit)
-        if len(marks) > 1 and not (self.source.decimal or self.source.comma_separated):
+        if len(marks) > 1 and not (self.file_decimal or self.source.comma_separated):
             doubtful = np.asarray(pc.match_substring(cells.distinct, ",")) & ~np.isnan(values)
             if doubtful.any() and mostly_readable(cells, values):
                 raise SweepsError(
                     f"In column {name!r}, the comma of {cells.distinct[doubtful.argmax()].as_py()!r} "
                     "may mark decimals or thousands. "
-                    'Set decimal = "," or decimal = "." in the study file\'s [data].'
+                    f"Set {option('decimal', ',')} or {option('decimal', '.')}."
                 )
         return Column(name=name, kind="number", decimal=decimal, unit=unit), values
 
@@ -73,7 +79,7 @@ class Inference:
         if len(formats) > 1 and mostly_readable(text, days):
             raise SweepsError(
                 f"In column {name!r}, dates like {filled[0].as_py()!r} may have the day or the month first. "
-                "Set day_first = true or day_first = false in the study file's [data]."
+                f"Set {option('day_first', True)} or {option('day_first', False)}."
             )
         has_time = bool((days % 1 > 0).any())
         return Column(name=name, kind="date", date_format=formats[0], has_time=has_time), days
@@ -84,7 +90,9 @@ class Inference:
         try:
             return [] if np.isnan(parse_dates(text.distinct[:100], stated)).all() else [stated]
         except ValueError as error:
-            raise SweepsError(f"`date_format` is wrong: {error}. Write it like '%d/%m/%Y'.") from error
+            raise SweepsError(
+                f"{option('date_format')} is wrong: {error}. Write it like '%d/%m/%Y'."
+            ) from error
 
     def _from_numbers(self, name: str, cells: Numbers) -> Column:
         column, values = self.number(name, cells)
@@ -95,10 +103,10 @@ class Inference:
             if looks_numeric(text):
                 column, values = self.number(name, text)
                 if mostly_readable(text, values):
-                    return self._judged(column, values[text.places], text)
+                    return self._judged(column, values[text.codes], text)
             column, days = self.date(name, text)
             if mostly_readable(text, days):
-                return _ignored(name, why) if (why := _uninformative(days[text.places])) else column
+                return _ignored(name, why) if (why := _uninformative(days[text.codes])) else column
         return self._category(name, text)
 
     def _judged(self, column: Column, values: NDArray[np.float64], cells: Cells) -> Column:
@@ -118,7 +126,7 @@ class Inference:
         if why := identifiers.among_text(name, values, filled):
             return _ignored(name, why)
         levels = levels_of(text)
-        if len(levels) == 1 and filled == len(text.places):
+        if len(levels) == 1 and filled == len(text.codes):
             return _ignored(name, "constant")
         return Column(name=name, kind="category", levels=levels)
 

@@ -9,18 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from sweeps.columns.schema import DecimalMark
-
-# Among words, only these mean that a value is missing: "None" and "-" are often real answers.
-MISSING_WORDS = frozenset(
-    {"", "?", "NA", "N/A", "n/a", "NaN", "nan", "NaT", "NULL", "null", "<NA>", "\\N"}
-    | {"#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!"}
-)
-MISSING_NUMBERS = MISSING_WORDS | {
-    spell(word)
-    for word in ("na", "n/a", "n.a.", "nan", "null", "none", "missing", "-", "--", "–", "—", ".", "..")
-    for spell in (str.lower, str.upper, str.title)
-}
+from sweeps.config.spec import DecimalMark
+from sweeps.io.source import MISSING_NUMBERS
 
 _MISSING_NUMBERS = pa.array(sorted(MISSING_NUMBERS))
 _GROUPING = {".": "[, '’]", ",": "[. '’]"}
@@ -87,11 +77,11 @@ def parse_numbers(texts: pa.Array, decimal: DecimalMark, unit: str = "") -> NDAr
     is_plain = pc.match_substring_regex(texts, rf"^-?\d+([{decimal}]\d+)?$")
     plain, values = np.asarray(is_plain), np.empty(len(texts))
     values[plain] = pc.replace_substring(texts.filter(is_plain), ",", ".").cast(pa.float64())
-    values[~plain] = _parse_ornate(texts.filter(pc.invert(is_plain)), decimal, unit)
+    values[~plain] = _parse_formatted(texts.filter(pc.invert(is_plain)), decimal, unit)
     return values
 
 
-def _parse_ornate(texts: pa.Array, decimal: DecimalMark, unit: str) -> NDArray[np.float64]:
+def _parse_formatted(texts: pa.Array, decimal: DecimalMark, unit: str) -> NDArray[np.float64]:
     if not len(texts):
         return np.empty(0)
     if unit:

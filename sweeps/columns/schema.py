@@ -4,11 +4,9 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
-from sweeps.config.spec import ReadingSpec
+from sweeps.config.spec import DecimalMark, Kind, ReadingSpec
 
 Task = Literal["binary", "multiclass", "regression"]
-Kind = Literal["number", "category", "date", "ignored"]
-DecimalMark = Literal[".", ","]
 LabelType = Literal["str", "int", "float", "bool"]
 
 DAY_PARTS = ("days", "year_sin", "year_cos", "day_of_month", "week_sin", "week_cos")
@@ -20,7 +18,7 @@ class Column(BaseModel):
 
     name: str
     kind: Kind
-    levels: tuple[str, ...] = ()  # sorted; a dictionary, not a choice of inputs
+    levels: tuple[str, ...] = ()  # sorted; a cell's code is its level's index
     why: str | None = None  # the reason that an ignored column is left out
     decimal: DecimalMark = "."
     unit: str = ""  # written beside each number, like "$" or "kg"

@@ -1,38 +1,34 @@
-"""The target column: the task that it poses, and each row's answer."""
+"""The target column: the task that it poses, and each row's value."""
 
 import re
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from sweeps.columns.categories import is_boolean, level_codes, meaning, present_values
+from sweeps.columns import MISSING_LEVEL, UNSEEN_LEVEL
+from sweeps.columns.categories import is_boolean, level_codes, level_key, present_values
 from sweeps.columns.cells import Text
 from sweeps.columns.convert import Converter
 from sweeps.columns.inference import MANY_VALUES, Inference, looks_numeric, mostly_readable
 from sweeps.columns.numbers import is_missing
 from sweeps.columns.schema import Column, LabelType, Schema
-from sweeps.data.dataset import MISSING_LEVEL, UNSEEN_LEVEL
-from sweeps.errors import SweepsError, suggest
-from sweeps.io import limits
+from sweeps.errors import SweepsError, option, suggest
 from sweeps.io.names import words
+
+MAX_CLASSES = 1_000
 
 _CLASS_WORDS = {"class", "label", "category", "species", "type", "cluster", "id"}
 
 
-class Answers(NamedTuple):
-    y: NDArray[Any]
-    known: NDArray[np.bool_]
-
-
-def describe_target(
+def infer_target(
     name: str, text: Text, task: Literal["classification", "regression"] | None, inference: Inference
 ) -> Schema:
     """A schema that has no columns yet."""
-    present = present_values(text) if len(text.distinct) <= 10 * limits.MAX_CLASSES else None
+    present = present_values(text) if len(text.distinct) <= 10 * MAX_CLASSES else None
     if present == []:
-        raise SweepsError(f"The target {name!r} is empty in every row. Choose the column with the answers.")
+        raise SweepsError(f"The target {name!r} is empty in every row. Choose the column to predict.")
     numeric = None
     if task == "regression" or (looks_numeric(text) and (task or name not in inference.source.categorical)):
         column, values = inference.number(name, text)
@@ -40,7 +36,7 @@ def describe_target(
             if task == "regression":
                 raise SweepsError(
                     f"Regression needs numbers, and the target {name!r} holds {_first_word(text, values)!r}. "
-                    "Mend it, or pass --task classification."
+                    f"Mend it, or set {option('task', 'classification')}."
                 )
         elif task == "regression" or (task is None and _is_quantity(name, text, values)):
             if len(np.unique(values[np.isfinite(values)])) < 2:
@@ -55,14 +51,18 @@ def describe_target(
         else:
             numeric = values
 
-    limits.check_classes(name, len(text.distinct if present is None else present))
+    if (count := len(text.distinct if present is None else present)) > MAX_CLASSES:
+        raise SweepsError(
+            f"The target {name!r} has {count:,} classes, and the limit is {MAX_CLASSES:,}. "
+            f"Merge the rare ones or, if it is a quantity, set {option('task', 'regression')}."
+        )
     classes = _classes(text, present or [], numeric)
     if len(classes) < 2:
         raise _constant(name)
-    if task is None and len(classes) > max(MANY_VALUES, 0.5 * len(text.places)):
+    if task is None and len(classes) > max(MANY_VALUES, 0.5 * len(text.codes)):
         raise SweepsError(
             f"The target {name!r} has {len(classes):,} different values, such as {classes[0][:60]!r}, in "
-            f"{len(text.places):,} rows. Choose a column of numbers or repeated labels, or pass --task."
+            f"{len(text.codes):,} rows. Choose a column of numbers or labels, or set {option('task')}."
         )
     return Schema(
         target=name,
@@ -73,13 +73,13 @@ def describe_target(
     )
 
 
-def read_answers(schema: Schema, text: Text, converter: Converter) -> Answers:
+def read_target(schema: Schema, text: Text, converter: Converter) -> tuple[NDArray[Any], NDArray[np.bool_]]:
     if schema.task == "regression":
         column = Column(
             name=schema.target, kind="number", decimal=schema.target_decimal, unit=schema.target_unit
         )
         values = converter.numbers(column, text)
-        return Answers(values, ~np.isnan(values))
+        return (values, ~np.isnan(values))
     codes = level_codes(text, schema.classes)
     if (unseen := codes == UNSEEN_LEVEL).any():
         label = text.cell(int(unseen.argmax()))
@@ -87,7 +87,7 @@ def read_answers(schema: Schema, text: Text, converter: Converter) -> Answers:
             f"Row {converter.row_numbers[unseen.argmax()]} has the label {label!r}, which training lacks. "
             f"Mend or remove it. {suggest(label, schema.classes)}"
         )
-    return Answers(codes.astype(np.int64), codes != MISSING_LEVEL)
+    return (codes.astype(np.int64), codes != MISSING_LEVEL)
 
 
 def _constant(name: str) -> SweepsError:
@@ -100,11 +100,11 @@ def _first_word(text: Text, values: NDArray[np.float64]) -> str:
 
 def _is_quantity(name: str, text: Text, values: NDArray[np.float64]) -> bool:
     known = np.isfinite(values)
-    distinct, places = np.unique(values[known], return_inverse=True)
-    counts = np.bincount(places, weights=text.counts[known])
+    distinct, codes = np.unique(values[known], return_inverse=True)
+    counts = np.bincount(codes, weights=text.counts[known])
     if len(distinct) <= 2:
         return False
-    if (distinct % 1 != 0).any() or len(distinct) > limits.MAX_CLASSES:
+    if (distinct % 1 != 0).any() or len(distinct) > MAX_CLASSES:
         return True
     if _CLASS_WORDS.intersection(words(name)[-1:]) and counts.mean() >= 2:
         return False
@@ -116,17 +116,17 @@ def _is_quantity(name: str, text: Text, values: NDArray[np.float64]) -> bool:
 
 
 def _classes(text: Text, present: list[str], numeric: NDArray[np.float64] | None) -> tuple[str, ...]:
-    """One label for each meaning, in its commonest spelling: 1 and 1.0 are one class."""
+    """One label for each level_key, in its commonest spelling: 1 and 1.0 are one class."""
     boolean = is_boolean(present)
     written: list[str] = text.distinct.to_pylist()
     counts = dict(zip(written, text.counts, strict=True))
     labels = {
-        meaning(value, boolean) if boolean or numeric is not None else value: value
+        level_key(value, boolean) if boolean or numeric is not None else value: value
         for value in sorted(present, key=lambda value: (counts[value], value))
     }
     ordered = sorted(labels.values())
     if boolean:
-        ordered.sort(key=lambda label: meaning(label, boolean))
+        ordered.sort(key=lambda label: level_key(label, boolean))
     elif numeric is not None:
         values = dict(zip(written, np.nan_to_num(numeric, nan=np.inf), strict=True))
         ordered.sort(key=values.__getitem__)

@@ -11,6 +11,10 @@ from sweeps.errors import SweepsError, option, suggest
 SECONDS = {"": 1, "s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600}
 
 
+DecimalMark = Literal[".", ","]
+Kind = Literal["number", "category", "date", "ignored"]
+
+
 class Section(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True, allow_inf_nan=False)
 
@@ -22,7 +26,7 @@ class ReadingSpec(Section):
     separator: str | None = Field(default=None, min_length=1, max_length=1)
     encoding: str | None = None
     header: bool | None = None
-    decimal: Literal[".", ","] | None = None
+    decimal: DecimalMark | None = None
     day_first: bool | None = None
     date_format: str | None = None  # in strptime's notation
 
@@ -37,7 +41,7 @@ class DataSpec(ReadingSpec):
     weight: str | None = None
     class_weight: Literal["balanced"] | dict[str, float] | None = None
     ignore: tuple[str, ...] = ()
-    kinds: dict[str, Literal["number", "category", "date", "ignored"]] = Field(default_factory=dict)
+    kinds: dict[str, Kind] = Field(default_factory=dict)
     image_shape: tuple[int, int] | tuple[int, int, int] | None = None  # height, width, channels
 
 

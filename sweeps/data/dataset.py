@@ -6,17 +6,17 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-Rows = NDArray[np.intp]
+from sweeps.columns import MISSING_LEVEL as MISSING_LEVEL
+from sweeps.columns import UNSEEN_LEVEL as UNSEEN_LEVEL
 
-MISSING_LEVEL = -1
-UNSEEN_LEVEL = -2
+Rows = NDArray[np.intp]
 
 
 class Features(NamedTuple):
     """Raw features: nothing here is imputed, scaled or otherwise learned."""
 
     numbers: NDArray[np.float64]  # (rows, numeric features), finite, or NaN where missing
-    codes: NDArray[np.int32]  # (rows, category columns), places in the column's sorted levels
+    codes: NDArray[np.int32]  # (rows, category columns), indices into the column's sorted levels
 
     def take(self, rows: Rows | slice) -> "Features":
         return Features(self.numbers[rows], self.codes[rows])
@@ -44,8 +44,8 @@ class Dataset:
         return self.y[rows], np.ones(len(rows)) if self.weights is None else self.weights[rows]
 
 
-def subsample(rows: Rows, most: int) -> Rows:
-    """At most `most` of the rows, in order, and the same ones every time."""
-    if len(rows) <= most:
+def subsample(rows: Rows, max_rows: int) -> Rows:
+    """At most `max_rows` of the rows, in order, and the same ones every time."""
+    if len(rows) <= max_rows:
         return rows
-    return rows[np.sort(np.random.default_rng(0).choice(len(rows), most, replace=False))]
+    return rows[np.sort(np.random.default_rng(0).choice(len(rows), max_rows, replace=False))]

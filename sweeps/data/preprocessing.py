@@ -1,4 +1,4 @@
-"""Raw features to network inputs. An preprocessor is fitted on one fold's training rows, and on nothing else."""
+"""Raw features to network inputs. A preprocessor is fitted on one fold's training rows alone."""
 
 from typing import NamedTuple
 
@@ -7,28 +7,28 @@ import numpy as np
 from nncore.arrays import Array, Layout
 from sweeps.data.dataset import UNSEEN_LEVEL, Dataset, Features, Rows
 
-MOST_ONE_HOT_LEVELS = 48  # a column with more is embedded
-MOST_EMBEDDED_LEVELS = 10_000  # the rarer ones share one vector, as do levels seen fewer times than:
-FEWEST_EMBEDDED_ROWS = 3
+MAX_ONE_HOT_LEVELS = 48  # a column with more is embedded
+MAX_EMBEDDED_LEVELS = 10_000  # the rarer ones share one vector, as do levels seen fewer times than:
+MIN_EMBEDDED_ROWS = 3
 STATISTICS_ROWS = 100_000
 BLOCK_VALUES = 1 << 17  # encoded at a time, so that temporaries stay small
-LARGEST_INPUT = {"standard": 1e3, "robust": 1e3, "none": 1e12}
+MAX_INPUT = {"standard": 1e3, "robust": 1e3, "none": 1e12}
 
 
 class Preprocessor(NamedTuple):
-    """Arrays alone, so that it is stored as it is."""
+    """Imputation, scaling and encoding, as fitted. It holds only arrays, so that it is stored as it is."""
 
     center: Array  # per number, and what a missing one becomes
     scale: Array
     has_missing: Array  # the numbers that were ever missing, each of which gets a flag
     level_index: (
-        Array  # (category columns, codes): a level's place among its column's inputs, or 0 if unknown
+        Array  # (category columns, codes): a level's index among its column's inputs, or 0 if unknown
     )
-    target_scaling: Array  # the mean and spread of a regression target
+    target_scaling: Array  # the mean and standard deviation of a regression target
 
     @property
     def embedded(self) -> Array:
-        return np.asarray(self.levels > MOST_ONE_HOT_LEVELS)
+        return np.asarray(self.levels > MAX_ONE_HOT_LEVELS)
 
     @property
     def levels(self) -> Array:
@@ -57,28 +57,28 @@ class Preprocessor(NamedTuple):
         return np.asarray(z * self.target_scaling[1] + self.target_scaling[0])
 
     def _fill(self, x: Array, features: Features, scaling: str) -> None:
-        numbers, place = features.numbers, len(self.center)
+        numbers, offset = features.numbers, len(self.center)
         with np.errstate(over="ignore"):  # float64 until the centre is off, and then the quicker float32
             scaled = ((numbers - self.center) / self.scale).astype(np.float32)
             scaled[np.isnan(scaled)] = 0
             if scaling == "none":
                 scaled = np.where(np.isnan(numbers), self.center, numbers)
-        scaled.clip(-LARGEST_INPUT[scaling], LARGEST_INPUT[scaling], out=scaled)
+        scaled.clip(-MAX_INPUT[scaling], MAX_INPUT[scaling], out=scaled)
         if scaling == "robust":
             scaled /= np.sqrt(1 + scaled * scaled / 9)
-        x[:, :place] = scaled
-        x[:, place : place + len(self.has_missing)] = np.isnan(numbers[:, self.has_missing])
-        place += len(self.has_missing)
+        x[:, :offset] = scaled
+        x[:, offset : offset + len(self.has_missing)] = np.isnan(numbers[:, self.has_missing])
+        offset += len(self.has_missing)
 
         shifted = features.codes - UNSEEN_LEVEL
         shifted[shifted >= self.level_index.shape[1]] = 0
-        slots = self.level_index[np.arange(len(self.level_index)), shifted]
+        indices = self.level_index[np.arange(len(self.level_index)), shifted]
         embedded, levels = self.embedded, self.levels
-        starts = place + np.cumsum(levels[~embedded]) - levels[~embedded]
-        one_hot = slots[:, ~embedded]
+        starts = offset + np.cumsum(levels[~embedded]) - levels[~embedded]
+        one_hot = indices[:, ~embedded]
         row, column = np.nonzero(one_hot)
         x[row, starts[column] + one_hot[row, column] - 1] = 1
-        x[:, x.shape[1] - embedded.sum() :] = slots[:, embedded]
+        x[:, x.shape[1] - embedded.sum() :] = indices[:, embedded]
 
 
 def fit_preprocessor(
@@ -87,18 +87,20 @@ def fit_preprocessor(
     numbers = data.features.numbers
     sample = numbers[rows[:: 1 + len(rows) // STATISTICS_ROWS]]
     if image:  # pixels move between columns, so they share one scale
-        center, spread = np.repeat([_center_and_spread(sample.ravel(), "standard")], sample.shape[1], 0).T
+        center, scale = np.repeat([_center_and_scale(sample.ravel(), "standard")], sample.shape[1], 0).T
     else:
-        center, spread = np.reshape([_center_and_spread(column, scaling) for column in sample.T], (-1, 2)).T
-    places = [_places(column[rows] - UNSEEN_LEVEL) for column in data.features.codes.T]
-    slots = np.zeros((len(places), max(map(len, places), default=1)), np.int32)
-    for column, known in zip(slots, places, strict=True):
+        center, scale = np.reshape([_center_and_scale(column, scaling) for column in sample.T], (-1, 2)).T
+    by_column = [_level_index(column[rows] - UNSEEN_LEVEL) for column in data.features.codes.T]
+    indices = np.zeros((len(by_column), max(map(len, by_column), default=1)), np.int32)
+    for column, known in zip(indices, by_column, strict=True):
         column[: len(known)] = known
-    target = (0.0, 1.0) if data.n_classes else _weighted_center_and_spread(*data.y_and_weights(rows))
-    return Preprocessor(center, spread, np.flatnonzero(np.isnan(sample).any(axis=0)), slots, np.array(target))
+    target = (0.0, 1.0) if data.n_classes else _weighted_center_and_scale(*data.y_and_weights(rows))
+    return Preprocessor(
+        center, scale, np.flatnonzero(np.isnan(sample).any(axis=0)), indices, np.array(target)
+    )
 
 
-def _center_and_spread(column: Array, scaling: str) -> tuple[float, float]:
+def _center_and_scale(column: Array, scaling: str) -> tuple[float, float]:
     known = column[~np.isnan(column)]
     if not len(known):
         return 0.0, 1.0
@@ -107,23 +109,23 @@ def _center_and_spread(column: Array, scaling: str) -> tuple[float, float]:
     if scaling == "robust":
         known.sort()
         low, center, high = known[[len(known) // 4, len(known) // 2, len(known) * 3 // 4]]
-        spread = (high - low) or 2 * known.std()
+        scale = (high - low) or 2 * known.std()
     else:
-        center, spread = known.mean(), known.std()
-    return center * unit, 1.0 if scaling == "none" else spread * unit if spread > 1e-14 else unit
+        center, scale = known.mean(), known.std()
+    return center * unit, 1.0 if scaling == "none" else scale * unit if scale > 1e-14 else unit
 
 
-def _weighted_center_and_spread(y: Array, weights: Array) -> tuple[float, float]:
-    shares = weights / (weights.sum() or 1)
-    center = float(shares @ y)
-    return center, float(np.sqrt(shares @ np.square(y - center))) or 1.0
+def _weighted_center_and_scale(y: Array, weights: Array) -> tuple[float, float]:
+    fractions = weights / (weights.sum() or 1)
+    center = float(fractions @ y)
+    return center, float(np.sqrt(fractions @ np.square(y - center))) or 1.0
 
 
-def _places(codes: Array) -> Array:
-    """Numbers the levels that earn an input from 1, in their own order."""
+def _level_index(codes: Array) -> Array:
+    """Each level's index among the column's inputs, from 1, or 0 if it is too rare to get one."""
     counts = np.bincount(codes)
     kept = counts > 0
-    if kept.sum() > MOST_ONE_HOT_LEVELS:
-        kept = counts >= FEWEST_EMBEDDED_ROWS
-        kept[np.argsort(-counts, kind="stable")[MOST_EMBEDDED_LEVELS:]] = False
+    if kept.sum() > MAX_ONE_HOT_LEVELS:
+        kept = counts >= MIN_EMBEDDED_ROWS
+        kept[np.argsort(-counts, kind="stable")[MAX_EMBEDDED_LEVELS:]] = False
     return np.asarray(np.cumsum(kept) * kept)

@@ -1,21 +1,28 @@
-"""What `sweeps inspect` says about a table."""
+"""A table's profile: what its columns hold, and signs that it would give a misleading study."""
 
+from collections.abc import Iterator
 from datetime import datetime, timedelta
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from sweeps.data.checks import count_duplicates, find_warnings
-from sweeps.data.dataset import MISSING_LEVEL, Features
+from sweeps.columns.schema import Schema
+from sweeps.data.dataset import MISSING_LEVEL, Features, Rows
 from sweeps.data.table import Table
+from sweeps.errors import option
 
 SHOWN_LEVELS = 50
-_BLOCK_CELLS = 2**18
+MAX_NAMED = 5  # columns or classes in the warnings of one kind
+RARE_CLASS_ROWS = 5
+LEAK_SCORE = 0.97  # 0 is a column unrelated to the target, and 1 one that predicts it perfectly
+SAMPLED_ROWS = 2_000
+SAMPLED_CELLS = 1_000_000
+_BLOCK_CELLS = 2**16
 
 
 def profile(table: Table) -> dict[str, Any]:
-    """A description that can be written as JSON. Supplied test rows are only counted."""
+    """A description that can be written as JSON. The rows of a test table are only counted."""
     schema, own = table.schema, slice(table.own_rows)
     features, y = table.features.take(own), table.y[own]
     counts = np.bincount(y, minlength=len(schema.classes)).tolist() if schema.classes else []
@@ -25,10 +32,10 @@ def profile(table: Table) -> dict[str, Any]:
         "task": schema.task,
         "classes": dict(zip(schema.classes, counts, strict=True)),
         "columns": _columns(table, features),
-        "test_rows": table.supplied_test_rows,
+        "test_rows": table.test_rows,
         "rows_without_target": table.rows_without_target,
-        "duplicate_rows": count_duplicates(features, y),
-        "warnings": [*table.warnings, *find_warnings(schema, features, y)],
+        "duplicate_rows": _count_duplicates(features, y),
+        "warnings": [*table.warnings, *_find_warnings(schema, features, y)],
     }
     if not schema.classes:
         description["target_summary"] = _summaries(y[:, None])[0]
@@ -59,19 +66,24 @@ def _summaries(numbers: NDArray[np.float64]) -> list[dict[str, Any]]:
     step = 1 + _BLOCK_CELLS // max(1, width)  # in blocks, so that the table is never copied
     for start in range(0, rows, step):
         block = numbers[start : start + step]
-        gaps = np.isnan(block)
-        total += np.where(gaps, 0, block).sum(axis=0)
-        missing += gaps.sum(axis=0)
+        is_missing = np.isnan(block)
+        total += np.where(is_missing, 0, block).sum(axis=0)
+        missing += is_missing.sum(axis=0)
     means = total / np.where(missing < rows, rows - missing, np.nan)
     return [
-        {"missing": int(gaps), "mean": _figure(mean), "min": _figure(low), "max": _figure(high)}
-        for gaps, mean, low, high in zip(
+        {
+            "missing": int(count),
+            "mean": _json_number(mean),
+            "min": _json_number(low),
+            "max": _json_number(high),
+        }
+        for count, mean, low, high in zip(
             missing, means, np.fmin.reduce(numbers), np.fmax.reduce(numbers), strict=True
         )
     ]
 
 
-def _figure(value: float) -> float | None:
+def _json_number(value: float) -> float | None:
     return None if np.isnan(value) else float(f"{value:.12g}")
 
 
@@ -87,3 +99,77 @@ def _levels(levels: tuple[str, ...], codes: NDArray[np.int32]) -> dict[str, Any]
         "distinct": len(levels),
         "levels": {levels[code]: int(counts[code]) for code in commonest},
     }
+
+
+def _count_duplicates(features: Features, y: NDArray[Any]) -> int:
+    """Rows that repeat an earlier one in every feature and in the target, found by a 64-bit hash."""
+    width = features.numbers.shape[1] + features.codes.shape[1] + 1
+    multipliers = np.random.default_rng(0).integers(2**63, size=width, dtype=np.uint64) * 2 + 1
+    hashes, step = np.empty(len(y), dtype=np.uint64), 1 + _BLOCK_CELLS // width
+    for start in range(0, len(y), step):
+        rows = slice(start, start + step)
+        bits = (np.column_stack([*features.take(rows), y[rows]]) + 0.0).view(np.uint64)
+        bits ^= bits >> 32  # whole numbers differ only in their high bits, which a product would lose
+        hashes[rows] = bits @ multipliers
+    hashes.sort()
+    return int(np.count_nonzero(hashes[1:] == hashes[:-1]))
+
+
+def _find_warnings(schema: Schema, features: Features, y: NDArray[Any]) -> Iterator[str]:
+    for name in _leaking_columns(schema, features, y)[:MAX_NAMED]:
+        yield (
+            f"Column {name!r} predicts the target almost perfectly by itself. "
+            f"If it is not known at the time of prediction, leave it out with {option('ignore')}."
+        )
+    for name in _row_counters(schema, features.numbers)[:MAX_NAMED]:
+        yield f"Column {name!r} counts the rows. If it is an index, leave it out with {option('ignore')}."
+    if schema.classes:
+        yield from _class_warnings(schema, y)
+
+
+def _class_warnings(schema: Schema, y: NDArray[Any]) -> Iterator[str]:
+    counts = dict(zip(schema.classes, np.bincount(y, minlength=len(schema.classes)), strict=True))
+    if rare := [f"{label!r} ({count})" for label, count in counts.items() if count < RARE_CLASS_ROWS]:
+        listed = ", ".join(rare[:MAX_NAMED]) + (", …" if rare[MAX_NAMED:] else "")
+        yield f"Some classes have too few rows to learn or to score well: {listed}."
+    spellings: dict[str, str] = {}
+    for label in schema.classes:
+        if len(label) > 1 and (other := spellings.setdefault(label.casefold(), label)) != label:
+            yield f"The labels {other!r} and {label!r} are two classes. If they are one, spell them alike."
+            break
+
+
+def _row_counters(schema: Schema, numbers: NDArray[np.float64]) -> list[str]:
+    suspects = np.flatnonzero(np.isin(numbers[0], (0, 1)) & (numbers[-1] - numbers[0] == len(numbers) - 1))
+    return [schema.number_names[index] for index in suspects if (np.diff(numbers[:, index]) == 1).all()]
+
+
+def _leaking_columns(schema: Schema, features: Features, y: NDArray[Any]) -> list[str]:
+    """Columns that predict the target alone: sorted by one, neighbours nearly always share their target."""
+    names = [column.name for column in schema.columns for _ in column.number_names] + list(
+        schema.category_names
+    )
+    rows = _sample(y, bool(schema.classes), int(np.clip(SAMPLED_CELLS // len(names), 300, SAMPLED_ROWS)))
+    values, y = np.column_stack(features.take(rows)).T, y[rows]
+    order = np.argsort(values, axis=1, kind="stable")
+    if schema.classes:
+        counts = np.unique(y, return_counts=True)[1]
+        unavoidable = len(counts) - 1
+        by_chance = len(y) - (counts**2).sum() / len(y) - unavoidable
+        observed = np.count_nonzero(np.diff(y[order]), axis=1) - unavoidable
+        if by_chance < 8:  # so few rows can line up by luck
+            return []
+    else:
+        ranks = np.searchsorted(np.sort(y), y).astype(np.float64)
+        by_chance = 2 * ranks.var() * (len(y) - 1)
+        observed = (np.diff(ranks[order]) ** 2).sum(axis=1)
+    return list(
+        dict.fromkeys(names[index] for index in np.flatnonzero(observed < (1 - LEAK_SCORE) * by_chance))
+    )
+
+
+def _sample(y: NDArray[Any], by_class: bool, size: int) -> Rows:
+    """Rows in random order, so that ties say nothing. Rare classes are favoured, so that they count."""
+    rng = np.random.default_rng(0)
+    keys = rng.random(len(y)) * (np.bincount(y)[y] if by_class else 1)
+    return rng.permutation(np.argpartition(keys, min(size, len(y)) - 1)[:size])

@@ -17,10 +17,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-from sweeps.errors import SweepsError
-from sweeps.io import header as layout
-from sweeps.io import limits
-from sweeps.io.source import Batch, Request, Source
+from sweeps.errors import SweepsError, option
+from sweeps.io import header
+from sweeps.io.source import HEAD_ROWS, Batch, Request, Source, check_size
 
 SAMPLE_BYTES = 2**21
 SNIFFED_CHARACTERS = 2**16
@@ -41,7 +40,7 @@ def open_delimited(path: Path, request: Request) -> Source:
         raise _undecodable(path) from error
     except LookupError as error:
         raise SweepsError(
-            f"{request.options.encoding!r} is no known `encoding`. Use a name like 'cp1251'."
+            f"{request.options.encoding!r} is no known {option('encoding')}. Use a name like 'cp1251'."
         ) from error
     if not text.strip():
         raise SweepsError(f"{path} is empty. Export the table again.")
@@ -51,14 +50,16 @@ def open_delimited(path: Path, request: Request) -> Source:
     if chosen and (chosen in text.partition("\n")[0] or not request.inherited):
         separator = chosen
     if not separator.isascii() or separator in '"\r\n':
-        raise SweepsError(f"{separator!r} cannot be the `separator`. Use a character such as ';' or '|'.")
+        raise SweepsError(
+            f"{separator!r} cannot be the {option('separator')}. Use a character such as ';' or '|'."
+        )
 
     file = _File(path, encoding, separator, escape)
-    head = file.split(text, layout.HEAD_ROWS)
+    head = file.split(text, HEAD_ROWS)
     width = Counter(len(row) for row in head if row).most_common(1)[0][0]
-    limits.check_size(0, width)
+    check_size(0, width)
     estimated_rows = (text.count("\n") + 1) * max(1, path.stat().st_size // len(sample))
-    source = layout.find_table(head, lambda: file.batches(width), request, estimated_rows)
+    source = header.find_table(head, lambda: file.batches(width), request, estimated_rows)
     return replace(source, comma_separated=separator == ",")
 
 
@@ -80,7 +81,7 @@ def _encoding(sample: bytes, request: Request) -> str:
 
 def _undecodable(path: Path) -> SweepsError:
     return SweepsError(
-        f"{path} is not text in a known encoding. Save it as a UTF-8 CSV, or set `encoding` in [data]."
+        f"{path} is not text in a known encoding. Save it as a UTF-8 CSV, or set {option('encoding')}."
     )
 
 
@@ -175,7 +176,7 @@ class _File:
                 start = stop
         if uneven:
             rows = [cells for _, cells in uneven]
-            yield Batch(layout.to_columns(rows), np.arange(start, start + len(rows)))
+            yield Batch(header.to_columns(rows), np.arange(start, start + len(rows)))
 
     def _reader(self, stream: pa.NativeFile, width: int, on_uneven: object) -> pa.RecordBatchReader:
         names = [str(position) for position in range(width)]
@@ -199,11 +200,11 @@ class _File:
 
 
 def _merged(columns: list[pa.Array], others: dict[int, list[str]]) -> list[pa.Array]:
-    """The columns with other rows inserted at the given places, and all padded to one width."""
+    """The columns with other rows inserted at the given codes, and all padded to one width."""
     if not others:
         return columns
     rows = len(columns[0])
-    inserted = layout.to_columns(list(others.values()), len(columns))
+    inserted = header.to_columns(list(others.values()), len(columns))
     columns = columns + [pa.repeat("", rows)] * (len(inserted) - len(columns))
     is_inserted = np.isin(np.arange(rows + len(others)), list(others))
     order = np.argsort(np.argsort(is_inserted, kind="stable"))

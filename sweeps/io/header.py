@@ -9,13 +9,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from sweeps.columns.numbers import MISSING_NUMBERS, proven_decimal
-from sweeps.errors import SweepsError
-from sweeps.io.names import folded, positions, unique_names
-from sweeps.io.source import Batch, Request, Source
+from sweeps.errors import SweepsError, option
+from sweeps.io.names import normalize_name, positions, unique_names
+from sweeps.io.source import MISSING_NUMBERS, Batch, Request, Source
 
 HEADER_ROWS = 100  # the header is among these
-HEAD_ROWS = 1_000  # and these show what the data looks like
 
 Grid = Sequence[Sequence[str]]
 
@@ -39,7 +37,7 @@ def find_table(
 
     def batches() -> Iterator[Batch]:
         fitted = (_fit(_take(batch, batch.row_numbers > first_data), len(header)) for batch in grid())
-        data = (_take(batch, ~_is_furniture(batch, header if has_header else None)) for batch in fitted)
+        data = (_take(batch, ~_is_filler(batch, header if has_header else None)) for batch in fitted)
         for batch, following in pairwise(chain((batch for batch in data if len(batch.row_numbers)), [None])):
             assert batch is not None
             yield batch if following else _without_total(batch, notes)
@@ -49,7 +47,7 @@ def find_table(
         batches=batches,
         estimated_rows=estimated_rows,
         has_header=has_header,
-        decimal=proven_decimal(to_columns(body)),
+        head=to_columns(body),
         notes=notes,
     )
 
@@ -61,13 +59,15 @@ def to_columns(rows: Grid, width: int = 1) -> list[pa.Array]:
 
 def best_match(rows: Grid, names: Sequence[str]) -> tuple[int, int]:
     """How many of the names the likeliest header holds, and which row that is."""
-    wanted = {folded(name) for name in names if not name.isdigit()}  # digits may be positions, and data
+    wanted = {
+        normalize_name(name) for name in names if not name.isdigit()
+    }  # digits may be positions, and data
     fullest = max(map(_filled, rows), default=0)
     best = (0, 0)
-    for place, row in enumerate(rows):
-        found = len(wanted.intersection(map(folded, row)))
+    for index, row in enumerate(rows):
+        found = len(wanted.intersection(map(normalize_name, row)))
         if found > best[0] and 2 * _filled(row) > fullest:
-            best = (found, place)
+            best = (found, index)
         if best[0] == len(wanted):
             break
     return best
@@ -80,14 +80,14 @@ def _filled(row: Sequence[str]) -> int:
 def _find_top(head: Grid, request: Request) -> tuple[int, bool]:
     """The table's first row, and whether that is a header."""
     rows, stated = head[:HEADER_ROWS], request.options.header
-    found, place = best_match(rows, request.names)
+    found, index = best_match(rows, request.names)
     if found and (stated is not False or request.inherited):
-        return place, True
+        return index, True
     counts = [_filled(row) for row in rows]
-    place = next((place for place, count in enumerate(counts) if 2 * count > max(counts)), 0)
-    if _looks_like_header(head[place], head[place + 1 :]) if stated is None else stated:
-        return place, True
-    return next(place for place, count in enumerate(counts) if count >= min(2, max(counts))), False
+    index = next((index for index, count in enumerate(counts) if 2 * count > max(counts)), 0)
+    if _looks_like_header(head[index], head[index + 1 :]) if stated is None else stated:
+        return index, True
+    return next(index for index, count in enumerate(counts) if count >= min(2, max(counts))), False
 
 
 def _looks_like_header(row: Sequence[str], body: Grid) -> bool:
@@ -142,7 +142,7 @@ def _fit(batch: Batch, width: int) -> Batch:
     if not fits.all():
         raise SweepsError(
             f"Row {batch.row_numbers[fits.argmin()]} has more cells than the table's {width} columns. "
-            "Put quotes around text that holds the separator, or set `separator` in [data]."
+            f"Put quotes around text that holds the separator, or set {option('separator')}."
         )
     padding = [pa.repeat("", rows)] * (width - len(batch.columns))
     return Batch(batch.columns[:width] + padding, batch.row_numbers)
@@ -157,18 +157,18 @@ def _rows_equal(columns: Sequence[pa.Array], cells: Sequence[str], rows: int) ->
     return equal
 
 
-def _is_furniture(batch: Batch, header: Sequence[str] | None) -> NDArray[np.bool_]:
+def _is_filler(batch: Batch, header: Sequence[str] | None) -> NDArray[np.bool_]:
     """Empty rows, comments, and a repeated header with its title."""
     (first, *rest), rows = batch.columns, len(batch.row_numbers)
     if not rest:  # in a table of one column, an empty row is a missing value
         return np.zeros(rows, dtype=bool)
     lone = _rows_equal(rest, [""] * len(rest), rows)
-    furniture: NDArray[np.bool_] = lone & np.asarray(pc.match_substring_regex(first, r"^\s*($|# |```|\x1a)"))
+    is_filler: NDArray[np.bool_] = lone & np.asarray(pc.match_substring_regex(first, r"^\s*($|# |```|\x1a)"))
     if header is not None:
         repeated = _rows_equal(batch.columns, header, rows)
-        furniture |= repeated
-        furniture[:-1] |= lone[:-1] & repeated[1:]
-    return furniture
+        is_filler |= repeated
+        is_filler[:-1] |= lone[:-1] & repeated[1:]
+    return is_filler
 
 
 def _without_total(batch: Batch, notes: list[str]) -> Batch:

@@ -4,17 +4,18 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 
-from sweeps.errors import SweepsError, suggest
+from sweeps.errors import SweepsError, option, suggest
 
 UNNAMED = "Unnamed: "  # as pandas has it, so that a file and its DataFrame agree
 
 
 def tidy(name: object) -> str:
+    """A name without stray spaces or a byte-order mark."""
     return " ".join(unicodedata.normalize("NFC", str(name)).replace("\ufeff", "").split())
 
 
-def folded(name: str) -> str:
-    """What `Body Mass`, `body_mass` and `bodyMass` have in common."""
+def normalize_name(name: str) -> str:
+    """A key for matching names: `Body Mass`, `body_mass` and `bodyMass` all give `bodymass`."""
     return re.sub(r"[\s_]", "", unicodedata.normalize("NFKC", tidy(name))).casefold()
 
 
@@ -49,10 +50,10 @@ class NameFinder:
         self._names = names
         self._spellings: dict[str, list[str]] = {}
         for name in names:
-            self._spellings.setdefault(folded(name), []).append(name)
+            self._spellings.setdefault(normalize_name(name), []).append(name)
 
     def get(self, typed: str) -> str | None:
-        spellings = self._spellings.get(folded(typed), [])
+        spellings = self._spellings.get(normalize_name(typed), [])
         if len(spellings) == 1:
             return spellings[0]
         return tidy(typed) if tidy(typed) in spellings else None
@@ -63,11 +64,11 @@ class NameFinder:
         if list(self._names) == positions(len(self._names)):
             remedy = (
                 f"No header was found, so columns go by position, from 0 to {len(self._names) - 1}. "
-                "If there is one, set `header` or `separator` in [data]."
+                f"If there is one, set {option('header')} or {option('separator')}."
             )
         elif len(self._names) == 1:
             remedy = (
-                f"The only column is {self._names[0][:80]!r}. If that is several, set `separator` in [data]."
+                f"The only column is {self._names[0][:80]!r}. If that is several, set {option('separator')}."
             )
         else:
             remedy = suggest(typed, self._names)

@@ -1,19 +1,39 @@
-"""What every kind of input becomes: named columns that arrive in batches."""
+"""What every kind of input becomes: named Arrow columns that arrive in batches, within size limits."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
-from sweeps.columns.schema import DecimalMark
 from sweeps.config.spec import ReadingSpec
-from sweeps.data.dataset import Rows
+from sweeps.errors import SweepsError
+
+MAX_ROWS = 50_000_000
+MAX_COLUMNS = 20_000
+BYTES_PER_CELL = 20  # reading holds each cell twice as a float64, and training needs room beside the table
+HEAD_ROWS = 1_000
+
+# These two sets are part of the stored format: a change would alter what stored models predict.
+# Among words, only the first means that a value is missing: "None" and "-" are often real values.
+MISSING_WORDS = frozenset(
+    {"", "?", "NA", "N/A", "n/a", "NaN", "nan", "NaT", "NULL", "null", "<NA>", "\\N"}
+    | {"#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!"}
+)
+MISSING_NUMBERS = MISSING_WORDS | {
+    change_case(word)
+    for word in ("na", "n/a", "n.a.", "nan", "null", "none", "missing", "-", "--", "–", "—", ".", "..")
+    for change_case in (str.lower, str.upper, str.title)
+}
+
+RowNumbers = NDArray[np.intp]  # as the user would find them: from 1, and counting a file's header
 
 
 class Batch(NamedTuple):
     columns: list[pa.Array]
-    row_numbers: Rows  # as the user would find them: from 1, and counting a file's header
+    row_numbers: RowNumbers
 
 
 @dataclass(frozen=True)
@@ -22,17 +42,38 @@ class Request:
 
     options: ReadingSpec
     names: Sequence[str]  # columns that should be there; they point out the sheet and the header
-    inherited: bool = False  # the options were written for the training file, and may not suit this one
+    inherited: bool = False  # the options are those of the training file, and may not suit this one
 
 
 @dataclass(frozen=True)
 class Source:
+    """An opened table."""
+
     names: list[str]
     batches: Callable[[], Iterator[Batch]]  # each call starts again from the top
     estimated_rows: int
+    head: list[pa.Array]  # the first rows of the columns that hold strings
     has_header: bool = True
-    decimal: DecimalMark | None = None  # where the first rows prove it
     comma_separated: bool = False
     categorical: frozenset[str] = frozenset()  # columns whose own type says that they are categories
     types: dict[str, pa.DataType] = field(default_factory=dict)  # empty for formats without types
     notes: list[str] = field(default_factory=list)  # grows while the batches are read
+
+
+def check_size(rows: int, columns: int) -> None:
+    if columns > MAX_COLUMNS:
+        raise SweepsError(
+            f"The table has {columns:,} columns, and the limit is {MAX_COLUMNS:,}. "
+            "Select or combine columns first."
+        )
+    if rows > MAX_ROWS:
+        raise SweepsError(f"The table has more than {MAX_ROWS:,} rows, the limit. Use a sample of them.")
+
+
+def check_memory(rows: int, columns: int, available: int) -> None:
+    needed = rows * columns * BYTES_PER_CELL
+    if needed > available:
+        raise SweepsError(
+            f"About {rows:,} rows of {columns:,} columns need {needed / 1e9:.1f} GB of memory, and "
+            f"{available / 1e9:.1f} GB is free. Use a sample of the rows, fewer columns or a larger machine."
+        )

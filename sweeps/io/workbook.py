@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum
 
-from sweeps.errors import SweepsError, suggest
-from sweeps.io import header as layout
-from sweeps.io.source import Batch, Request, Source
+from sweeps.errors import SweepsError, option, suggest
+from sweeps.io import header
+from sweeps.io.source import HEAD_ROWS, Batch, Request, Source
 
 
 def open_workbook(path: Path, request: Request) -> Source:
@@ -22,20 +22,20 @@ def open_workbook(path: Path, request: Request) -> Source:
         raise SweepsError(f"Cannot open {path} as a workbook: {error}. Save it again, or as CSV.") from error
     sheets = [sheet for sheet in sheets if sheet.height]
     if not sheets:
-        raise SweepsError(f"{path} has no cells to read. Check the file, and `sheet` in [data].")
+        raise SweepsError(f"{path} has no cells to read. Check the file, and {option('sheet')}.")
 
-    scores = [layout.best_match(_rows(sheet, layout.HEADER_ROWS), request.names)[0] for sheet in sheets]
+    scores = [header.best_match(_rows(sheet, header.HEADER_ROWS), request.names)[0] for sheet in sheets]
     sheet, *rivals = (sheet for sheet, score in zip(sheets, scores, strict=True) if score == max(scores))
     rows = _rows(sheet)
-    batch = Batch(layout.to_columns(rows), np.arange(1, len(rows) + 1))
+    batch = Batch(header.to_columns(rows), np.arange(1, len(rows) + 1))
 
     def batches() -> Iterator[Batch]:
         yield batch
 
-    source = layout.find_table(rows[: layout.HEAD_ROWS], batches, request, len(rows))
+    source = header.find_table(rows[:HEAD_ROWS], batches, request, len(rows))
     if rivals:
         source.notes.append(
-            f"Read sheet {sheet.name!r}, not {rivals[0].name!r}. To change, set `sheet` in [data]."
+            f"Read sheet {sheet.name!r}, not {rivals[0].name!r}. To change, set {option('sheet')}."
         )
     return source
 

@@ -19,7 +19,7 @@ _NOT_WRITTEN = (".xlsx", ".xlsm", ".xls", ".ods", ".json", ".jsonl", ".npz", ".n
 
 
 def write_table(chunks: Iterable[pd.DataFrame], out: Path | None) -> None:
-    """The suffix chooses the format, and None is CSV on stdout. The file appears whole or not at all."""
+    """Write a file, whole or not at all, in the format that its suffix names. None is CSV on stdout."""
     if out is None:
         _write_text(chunks, sys.stdout, ",")
         return
@@ -32,7 +32,7 @@ def write_table(chunks: Iterable[pd.DataFrame], out: Path | None) -> None:
         with atomic_write(out) as draft:
             _write_file(chunks, draft, out.name.lower())
     except OSError as error:
-        raise SweepsError(f"Cannot write {out}: {error.strerror or error}. Choose another place.") from error
+        raise SweepsError(f"Cannot write {out}: {error.strerror or error}. Choose another path.") from error
 
 
 def _write_file(chunks: Iterable[pd.DataFrame], path: Path, name: str) -> None:
@@ -60,7 +60,7 @@ def _write_parquet(chunks: Iterable[pd.DataFrame], path: Path) -> None:
 
 
 def _write_text(chunks: Iterable[pd.DataFrame], file: IO[str], separator: str) -> None:
-    """pandas spells numbers several times slower than this, and Arrow's own writer quotes every word."""
+    """Write CSV. pandas formats numbers several times slower, and Arrow's own writer quotes every word."""
     for number, chunk in enumerate(chunks):
         if number == 0:
             file.write(
@@ -74,9 +74,9 @@ def _write_text(chunks: Iterable[pd.DataFrame], file: IO[str], separator: str) -
 def _cells(column: "pd.Series[Any]", separator: str) -> pa.Array:
     if pd.api.types.is_any_real_numeric_dtype(column):
         return pa.array(column).cast(pa.string()).fill_null("")
-    places, distinct = column.astype("str").factorize()
+    codes, distinct = column.astype("str").factorize()
     text = pd.Series(distinct, dtype="str")
     # A leading apostrophe stops a spreadsheet from running text as a formula.
     text = text.mask(text.str.match(_FORMULA) & ~text.str.fullmatch(_PLAIN_NUMBER), "'" + text)
     text = text.mask(text.str.contains(f'["\r\n{separator}]'), '"' + text.str.replace('"', '""') + '"')
-    return pa.array(text).cast(pa.string()).take(pa.array(places, mask=places < 0)).fill_null("")
+    return pa.array(text).cast(pa.string()).take(pa.array(codes, mask=codes < 0)).fill_null("")

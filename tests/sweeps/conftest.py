@@ -36,12 +36,12 @@ def save(tmp_path):
 def read(save):
     """Reads a DataFrame, an array, a path, or the content of a CSV file."""
 
-    def read_rows(rows, test_rows=None, **options):
+    def read_rows(rows, test_rows=None, like=None, **options):
         options = {"target": "y"} | options
         if isinstance(rows, pd.DataFrame | np.ndarray):
-            return read_table(DataSpec(**options), rows, test_rows)
+            return read_table(DataSpec(**options), rows, test_rows, like=like)
         path = save(rows) if isinstance(rows, str | bytes) else rows
-        return read_table(DataSpec(path=str(path), **options), test_rows=test_rows)
+        return read_table(DataSpec(path=str(path), **options), test_rows=test_rows, like=like)
 
     return read_rows
 

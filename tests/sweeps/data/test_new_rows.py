@@ -6,9 +6,10 @@ import pandas as pd
 import pytest
 
 from sweeps.data.dataset import MISSING_LEVEL, UNSEEN_LEVEL
-from sweeps.data.new_rows import label_values, read_new_rows, write_table
+from sweeps.data.new_rows import label_values, read_new_rows
 from sweeps.errors import SweepsError
-from sweeps.io import frames as typed
+from sweeps.io import readers
+from sweeps.io.writers import write_table
 
 
 def test_columns_match_by_name(read, save, customers):
@@ -45,7 +46,7 @@ def test_chunks_keep_the_order(read, monkeypatch):
         {"x": np.sin(np.arange(2500)), "y": np.arange(2500) % 2}, index=np.arange(2500)[::-1]
     )
     schema = read(frame).schema
-    monkeypatch.setattr(typed, "BATCH_CELLS", 1)
+    monkeypatch.setattr(readers, "BATCH_CELLS", 1)
     features, kept = zip(*read_new_rows(frame, schema, keep=["x"]), strict=True)
     assert len(features) == 3
     assert np.concatenate([chunk.numbers[:, 0] for chunk in features]).tolist() == frame.x.tolist()

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from sweeps.data.dataset import MISSING_LEVEL, UNSEEN_LEVEL, Dataset, Features
-from sweeps.data.preprocessing import MOST_EMBEDDED_LEVELS, fit_preprocessor
+from sweeps.data.preprocessing import MAX_EMBEDDED_LEVELS, fit_preprocessor
 
 
 def fitted(features, scaling="standard"):
@@ -52,4 +52,4 @@ def test_only_levels_seen_in_training_get_an_input():
 
 def test_a_huge_vocabulary_is_one_bounded_embedding():
     layout = fitted(codes(*np.repeat(np.arange(30_000), 3))).layout(2)
-    assert (layout.columns, layout.vocabularies) == (1, (MOST_EMBEDDED_LEVELS + 1,))
+    assert (layout.columns, layout.vocabularies) == (1, (MAX_EMBEDDED_LEVELS + 1,))

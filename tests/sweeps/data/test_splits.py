@@ -88,8 +88,8 @@ def test_training_rows_come_strictly_earlier(seed, grouping):
         assert groups is None or not set(groups[train]) & set(groups[dev])
 
 
-def test_supplied_test_rows_are_the_test_rows_and_set_no_weight():
-    data = splits([0] * 30 + [1] * 10 + [1] * 20, supplied_test_rows=20, balance_classes=True)
+def test_the_rows_of_a_test_table_are_the_test_rows_and_set_no_weight():
+    data = splits([0] * 30 + [1] * 10 + [1] * 20, test_rows=20, balance_classes=True)
     assert data.test.tolist() == list(range(40, 60))
     np.testing.assert_allclose(data.weights, [2 / 3] * 30 + [2] * 30)
 

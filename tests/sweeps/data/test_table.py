@@ -1,5 +1,8 @@
 """Column kinds, targets, and the columns that shape validation."""
 
+import json
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,8 +14,13 @@ from sweeps.config.spec import DataSpec
 from sweeps.data.dataset import MISSING_LEVEL, UNSEEN_LEVEL
 from sweeps.data.table import read_table
 from sweeps.errors import SweepsError
+from sweeps.store.schema_migration import upgrade_schema
 
 ROWS = np.arange(60)
+FORMAT_1_FINGERPRINTS = {
+    "orders": "c102c75c375f14e011f887e4fa868b12",
+    "plants": "1f26a683ffa8b6df7a11d69f239b0c2e",
+}
 
 
 @pytest.mark.parametrize(
@@ -133,7 +141,7 @@ def test_test_rows_are_read_as_in_training(read, customers):
     test = customers[:3].assign(city=["Köln", "Oslo", None]).iloc[:, ::-1]
     table = read(customers, test)
     assert table.schema == read(customers).schema
-    assert table.supplied_test_rows == 3
+    assert table.test_rows == 3
     assert table.features.codes[-3:, 0].tolist() == [0, UNSEEN_LEVEL, MISSING_LEVEL]
     np.testing.assert_array_equal(table.features.numbers[-3:], table.features.numbers[:3])
     with pytest.raises(SweepsError, match="In the test rows: Row 1 has the label 'maybe'"):
@@ -155,7 +163,7 @@ def test_groups_order_and_weights(read, customers):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"target": None}, "--target"),
+        ({"target": None}, "`target`"),
         ({"task": "regression"}, "Regression needs numbers"),
         ({"ignore": ("citty",)}, "Did you mean 'city'"),
         ({"group": "y"}, "cannot be ignored, or be the group"),
@@ -195,3 +203,35 @@ def test_any_frame_and_its_csv_agree(tmp_path_factory, columns):
     frame.to_csv(path := tmp_path_factory.mktemp("frame") / "t.csv", index=False)
     from_file = read_table(DataSpec(path=str(path), target="y"))
     assert from_file.fingerprint == read_table(DataSpec(target="y"), frame).fingerprint
+
+
+@pytest.mark.parametrize("name", ["orders", "plants"])
+def test_a_format_1_study_recognises_its_table(name):
+    project = Path(__file__).parents[2] / "fixtures" / f"format1-{name}"
+    with np.load(project / "studies" / name / "model.npz") as model:
+        schema = Schema.model_validate(upgrade_schema(json.loads(model["description"].tobytes())["table"]))
+    table = read_table(DataSpec(path=str(project / f"{name}.csv"), target=schema.target), like=schema)
+    assert table.fingerprint == FORMAT_1_FINGERPRINTS[name]
+
+
+def test_a_stored_schema_overrules_inference(read, customers):
+    stored = read(customers, kinds={"visits": "category"}, ignore=("city",))
+    assert read(customers.rename(columns=str.upper), like=stored.schema).fingerprint == stored.fingerprint
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda f: f.assign(amount=f.amount + 1),
+        lambda f: f.assign(city=f.city.replace("Köln", "Lyon")),
+        lambda f: f.assign(extra=f.amount**2),
+        lambda f: f.assign(flat=f.amount**2),
+        lambda f: f.drop(columns="ratio"),
+        lambda f: f[1:],
+    ],
+)
+def test_a_stored_schema_hides_no_change(read, customers, change):
+    stored = read(frame := customers.assign(flat=1))
+    assert read(change(frame), like=stored.schema).fingerprint != stored.fingerprint
+    with pytest.raises(SweepsError, match="'maybe'"):
+        read(frame.replace("yes", "maybe"), like=stored.schema)

@@ -7,8 +7,9 @@ import pandas as pd
 import pytest
 
 from sweeps import system
+from sweeps.columns import target
 from sweeps.errors import SweepsError
-from sweeps.io import delimited, limits
+from sweeps.io import delimited, source
 
 
 def csv(frame, **options):
@@ -202,6 +203,6 @@ def test_a_missing_file_suggests_its_neighbour(read, save):
     ],
 )
 def test_limits(read, customers, monkeypatch, limit, value, message):
-    monkeypatch.setattr(system if limit.islower() else limits, limit, value)
+    monkeypatch.setattr({"available_memory": system, "MAX_CLASSES": target}.get(limit, source), limit, value)
     with pytest.raises(SweepsError, match=message):
         read(customers)
