@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from sweeps.columns.categories import level_codes
@@ -14,9 +15,10 @@ from sweeps.columns.numbers import is_missing, parse_numbers, possible_decimals
 from sweeps.columns.schema import Column, Schema
 from sweeps.config.spec import DecimalMark
 from sweeps.errors import SweepsError, option
-from sweeps.io.source import RowNumbers
+from sweeps.io.source import MISSING_WORDS, RowNumbers
 
 MAX_MAGNITUDE = 1e100  # so that sums of squares stay finite
+MAX_TEXT_CHARACTERS = 10_000  # the rest of a longer cell is not read
 
 
 @dataclass(frozen=True)
@@ -30,16 +32,19 @@ class Converter:
         """This empties `cells` as it goes, to keep the peak of memory low."""
         numbers = np.empty((len(self.row_numbers), len(schema.number_names)))
         codes = np.empty((len(self.row_numbers), len(schema.category_names)), dtype=np.int32)
-        free_numbers, free_codes = iter(numbers.T), iter(codes.T)
+        texts = np.empty((len(self.row_numbers), len(schema.text_names)), dtype=object)
+        free_numbers, free_codes, free_texts = iter(numbers.T), iter(codes.T), iter(texts.T)
         for column in schema.used_columns:
+            if column.has_text:
+                next(free_texts)[:] = _strings(column, as_text(cells[column.name]))
             if column.kind == "category":
                 next(free_codes)[:] = level_codes(as_text(cells.pop(column.name)), column.levels)
             elif column.kind == "number":
                 next(free_numbers)[:] = self.numbers(column, cells.pop(column.name))
-            else:
+            elif column.kind == "date":
                 for part in date_parts(self.days(column, cells.pop(column.name)), column.has_time):
                     next(free_numbers)[:] = part
-        return numbers, codes
+        return numbers, codes, texts
 
     def numbers(self, column: Column, cells: Cells) -> NDArray[np.float64]:
         if isinstance(cells, Numbers):
@@ -97,3 +102,12 @@ class Converter:
 
 def _unreadable(text: Text, distinct: NDArray[np.float64]) -> NDArray[np.bool_]:
     return np.isnan(distinct) & ~is_missing(text.distinct)
+
+
+def _strings(column: Column, text: Text) -> NDArray[np.object_]:
+    """Each row's text. Equal cells share one string."""
+    distinct = np.array(
+        pc.utf8_slice_codeunits(text.distinct, 0, MAX_TEXT_CHARACTERS).to_pylist(), dtype=object
+    )
+    distinct[text.among(MISSING_WORDS.difference(column.levels))] = ""
+    return distinct[text.codes]

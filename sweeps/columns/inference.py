@@ -46,7 +46,9 @@ class Inference:
         if stated == "date":
             return self.date(name, as_text(cells))[0]
         if stated == "category":
-            return Column(name=name, kind="category", levels=levels_of(as_text(cells)))
+            return _category(name, levels_of(as_text(cells)))
+        if stated == "text":
+            return Column(name=name, kind="text")
         if name in self.source.categorical:
             return self._category(name, as_text(cells))
         return self._from_numbers(name, cells) if isinstance(cells, Numbers) else self._from_text(name, cells)
@@ -123,12 +125,18 @@ class Inference:
         filled = int(text.counts[text.among(values)].sum())
         if not values:
             return _ignored(name, "empty")
+        if identifiers.is_text(name, values, filled):
+            return Column(name=name, kind="text")
         if why := identifiers.among_text(name, values, filled):
             return _ignored(name, why)
         levels = levels_of(text)
         if len(levels) == 1 and filled == len(text.codes):
             return _ignored(name, "constant")
-        return Column(name=name, kind="category", levels=levels)
+        return _category(name, levels)
+
+
+def _category(name: str, levels: tuple[str, ...]) -> Column:
+    return Column(name=name, kind="category", levels=levels, ngrams=identifiers.gains_from_ngrams(levels))
 
 
 def looks_numeric(text: Text) -> bool:

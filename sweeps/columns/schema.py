@@ -19,11 +19,17 @@ class Column(BaseModel):
     name: str
     kind: Kind
     levels: tuple[str, ...] = ()  # sorted; a cell's code is its level's index
+    ngrams: bool = False  # a category whose levels are also read as text
     why: str | None = None  # the reason that an ignored column is left out
     decimal: DecimalMark = "."
     unit: str = ""  # written beside each number, like "$" or "kg"
     date_format: str | None = None
     has_time: bool = False
+
+    @property
+    def has_text(self) -> bool:
+        """Whether this column fills one of `Features.texts`."""
+        return self.kind == "text" or self.ngrams
 
     @property
     def number_names(self) -> tuple[str, ...]:
@@ -63,3 +69,7 @@ class Schema(BaseModel):
     @property
     def category_names(self) -> tuple[str, ...]:
         return tuple(column.name for column in self.category_columns)
+
+    @property
+    def text_names(self) -> tuple[str, ...]:
+        return tuple(column.name for column in self.columns if column.has_text)

@@ -12,7 +12,7 @@ SECONDS = {"": 1, "s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600}
 
 
 DecimalMark = Literal[".", ","]
-Kind = Literal["number", "category", "date", "ignored"]
+Kind = Literal["number", "category", "date", "text", "ignored"]
 
 
 class Section(BaseModel):

@@ -17,9 +17,10 @@ class Features(NamedTuple):
 
     numbers: NDArray[np.float64]  # (rows, numeric features), finite, or NaN where missing
     codes: NDArray[np.int32]  # (rows, category columns), indices into the column's sorted levels
+    texts: NDArray[np.object_]  # (rows, text columns and categories with n-grams), str, "" where missing
 
     def take(self, rows: Rows | slice) -> "Features":
-        return Features(self.numbers[rows], self.codes[rows])
+        return Features(self.numbers[rows], self.codes[rows], self.texts[rows])
 
 
 class Fold(NamedTuple):

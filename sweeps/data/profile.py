@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from sweeps.columns.schema import Schema
@@ -45,6 +46,7 @@ def profile(table: Table) -> dict[str, Any]:
 def _columns(table: Table, features: Features) -> list[dict[str, Any]]:
     summaries = dict(zip(table.schema.number_names, _summaries(features.numbers), strict=True))
     codes, missing = iter(features.codes.T), iter(table.missing_in_ignored)
+    texts = dict(zip(table.schema.text_names, features.texts.T, strict=True))
     columns = []
     for column in table.schema.columns:
         if column.kind == "number":
@@ -53,7 +55,10 @@ def _columns(table: Table, features: Features) -> list[dict[str, Any]]:
             days = summaries[column.number_names[0]]
             details = {"missing": days["missing"], "first": _date(days["min"]), "last": _date(days["max"])}
         elif column.kind == "category":
-            details = _levels(column.levels, next(codes))
+            details = _levels(column.levels, next(codes)) | ({"ngrams": True} if column.ngrams else {})
+        elif column.kind == "text":
+            cells = texts[column.name]
+            details = {"missing": int((cells == "").sum()), "example": next(filter(None, cells), "")[:60]}
         else:
             details = {"why": column.why, "missing": next(missing, 0)}
         columns.append({"name": column.name, "kind": column.kind, **details})
@@ -103,12 +108,15 @@ def _levels(levels: tuple[str, ...], codes: NDArray[np.int32]) -> dict[str, Any]
 
 def _count_duplicates(features: Features, y: NDArray[Any]) -> int:
     """Rows that repeat an earlier one in every feature and in the target, found by a 64-bit hash."""
-    width = features.numbers.shape[1] + features.codes.shape[1] + 1
+    width = features.numbers.shape[1] + features.codes.shape[1] + features.texts.shape[1] + 1
+    texts = pd.factorize(features.texts.ravel())[0].reshape(features.texts.shape)
     multipliers = np.random.default_rng(0).integers(2**63, size=width, dtype=np.uint64) * 2 + 1
     hashes, step = np.empty(len(y), dtype=np.uint64), 1 + _BLOCK_CELLS // width
     for start in range(0, len(y), step):
         rows = slice(start, start + step)
-        bits = (np.column_stack([*features.take(rows), y[rows]]) + 0.0).view(np.uint64)
+        bits = (
+            np.column_stack([features.numbers[rows], features.codes[rows], texts[rows], y[rows]]) + 0.0
+        ).view(np.uint64)
         bits ^= bits >> 32  # whole numbers differ only in their high bits, which a product would lose
         hashes[rows] = bits @ multipliers
     hashes.sort()
@@ -149,8 +157,10 @@ def _leaking_columns(schema: Schema, features: Features, y: NDArray[Any]) -> lis
     names = [column.name for column in schema.columns for _ in column.number_names] + list(
         schema.category_names
     )
+    if not names:
+        return []
     rows = _sample(y, bool(schema.classes), int(np.clip(SAMPLED_CELLS // len(names), 300, SAMPLED_ROWS)))
-    values, y = np.column_stack(features.take(rows)).T, y[rows]
+    values, y = np.column_stack([features.numbers[rows], features.codes[rows]]).T, y[rows]
     order = np.argsort(values, axis=1, kind="stable")
     if schema.classes:
         counts = np.unique(y, return_counts=True)[1]

@@ -27,7 +27,7 @@ from sweeps.io.readers import Input, open_source
 from sweeps.io.source import Request, Source
 
 MIN_ROWS = 5
-HASHED_BLOCK_CELLS = 2**18
+HASHED_BLOCK_CELLS = 2**14
 
 
 @dataclass(frozen=True)
@@ -66,6 +66,8 @@ class Table:
             self.groups,
             ranks,
         ]
+        if self.schema.text_names:
+            arrays.append(self.features.texts)
         description = [
             self.schema.task,
             [label.casefold().removesuffix(".0") for label in self.schema.classes],
@@ -274,6 +276,8 @@ def _apply_class_weights(table: Table, class_weight: Literal["balanced"] | dict[
 
 def _canonical_bytes(values: NDArray[Any]) -> bytes:
     """Formats differ in the last digits of a float, so only those count that a float32 network sees."""
+    if values.dtype == object:
+        return json.dumps(values.tolist()).encode()
     if values.dtype.kind == "f":
         with np.errstate(over="ignore"):
             values = values.astype(np.float32) + np.float32(0)  # the sum makes -0 into 0

@@ -49,6 +49,8 @@ def print_profile(profile: dict[str, Any]) -> None:
 def _holds(column: dict[str, Any]) -> str:
     if column["kind"] == "category":
         return _counts(column["levels"], column.get("distinct"))
+    if column["kind"] == "text":
+        return f"such as {column['example']!r}"
     if column["kind"] == "number":
         return f"mean {format_number(column['mean'])}"
     return str(column.get("why") or f"{column.get('first')} to {column.get('last')}")

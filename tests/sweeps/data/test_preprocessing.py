@@ -10,12 +10,16 @@ def fitted(features, scaling="standard"):
     return fit_preprocessor(Dataset(features, 0 * rows, 2, None, None, (), rows[:0]), rows, scaling)
 
 
+def no_text(values):
+    return np.empty((len(values), 0), object)
+
+
 def numbers(*values):
-    return Features(np.array(values, float)[:, None], np.zeros((len(values), 0), np.int32))
+    return Features(np.array(values, float)[:, None], np.zeros((len(values), 0), np.int32), no_text(values))
 
 
 def codes(*values):
-    return Features(np.zeros((len(values), 0)), np.array(values, np.int32)[:, None])
+    return Features(np.zeros((len(values), 0)), np.array(values, np.int32)[:, None], no_text(values))
 
 
 def test_a_missing_number_becomes_the_centre_and_a_flag():

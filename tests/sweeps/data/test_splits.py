@@ -13,7 +13,9 @@ def splits(y, seed=0, validation=None, **fields):
     y = np.asarray(y)
     classes = () if y.dtype.kind == "f" else tuple(map(str, range(y.max() + 1)))
     schema = Schema(target="y", task="multiclass" if classes else "regression", classes=classes, columns=())
-    features = Features(np.zeros((len(y), 1)), np.zeros((len(y), 0), dtype=np.int32))
+    features = Features(
+        np.zeros((len(y), 1)), np.zeros((len(y), 0), dtype=np.int32), np.empty((len(y), 0), object)
+    )
     return split(Table(schema, features, y, **fields), ValidationSpec(**validation or {}), seed)
 
 
