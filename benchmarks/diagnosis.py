@@ -122,7 +122,8 @@ def generate(table: Table, task: Task, rng: np.random.Generator) -> Dataset:
         y = (y > 0).astype(np.intp) if classes else y
     rows = np.arange(table.rows)
     folds = tuple(Fold(rows[rows % FOLDS != k], rows[k::FOLDS]) for k in range(FOLDS))
-    return Dataset(Features(x, np.empty((table.rows, 0), np.int32)), y, classes, None, None, folds, rows[:0])
+    features = Features(x, np.empty((table.rows, 0), np.int32), np.empty((table.rows, 0), object))
+    return Dataset(features, y, classes, None, None, folds, rows[:0])
 
 
 def run_trial(data: Dataset, metric: str, params: Params) -> Trial:
@@ -146,7 +147,7 @@ def study(data: Dataset, task: Task, metric: str, trial: Trial) -> Record:
     columns = tuple(Column(name=f"x{k}", kind="number") for k in range(data.features.numbers.shape[1]))
     schema = Schema(target="y", task=task, classes=tuple(map(str, range(data.n_classes))), columns=columns)
     spec = build_spec({}, {"metric": metric, "preset": "plain"})
-    setup = new_setup("case", spec, schema, "", data, CostModel(data, None), 1, None)
+    setup = new_setup("case", spec, schema, "", data, 1, None)
     reference = Reference(dev_scores=tuple(baseline_scores(data, metric, TREE_SECONDS)), seconds=0)
     return Record(setup=setup, trials=(trial,), reference=reference)
 

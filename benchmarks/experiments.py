@@ -52,7 +52,7 @@ def xor_and_donut(figure: Figure, run: Run) -> None:
         places, _ = experiment.dev_rows()
         for trial in experiment.record.trials:
             model = "one hidden layer" if trial.recipe.hidden else "logistic regression"
-            predicted = load_outputs(experiment.folder, trial.number)[:, 0] > 0
+            predicted = load_outputs(experiment.folder, trial)[:, 0] > 0
             colours = np.where(predicted, COLOURS[1], COLOURS[0])
             plane(next(panels), places, f"{model}\n{trial.dev_error:.1%} wrong", c=colours)
 
@@ -63,7 +63,7 @@ def saddle(figure: Figure, run: Run) -> None:
     shown = {"the table\ny = x1·x2": truth}
     for trial in experiment.record.trials:
         model = "one hidden layer" if trial.recipe.hidden else "linear regression"
-        shown[f"{model}\nRMSE {trial.dev_error:.2f}"] = load_outputs(experiment.folder, trial.number)[:, 0]
+        shown[f"{model}\nRMSE {trial.dev_error:.2f}"] = load_outputs(experiment.folder, trial)[:, 0]
     for axes, (title, values) in zip(figure.subplots(1, 3), shown.items(), strict=True):
         plane(axes, places, title, c=values, vmin=-3, vmax=3)
     figure.colorbar(axes.collections[0], label="y")

@@ -22,13 +22,13 @@ from threadpoolctl import threadpool_limits
 import sweeps
 from sweeps.config.presets import tuned
 from sweeps.config.space import make_recipe, nearest_point
-from sweeps.config.spec import DataSpec, ValidationSpec
+from sweeps.config.spec import DataSpec, Spec, ValidationSpec
 from sweeps.data.splits import split
 from sweeps.data.table import read_table
 from sweeps.evaluate.cross_validation import Job, evaluate_folds
 from sweeps.search.costs import CostModel
 from sweeps.store.record import Record
-from sweeps.workers.local import timed
+from sweeps.workers.base import timed
 
 WITHOUT = {
     "nothing": {},
@@ -62,12 +62,12 @@ def ablate(table: dict[str, Any]) -> list[tuple[float, float]]:
     """The typical recipe's calibrated dev error and processor time, on one fold of a large table or two."""
     threadpool_limits(1)
     data = split(read_table(DataSpec(**table)), ValidationSpec(test_fraction=0), 0)
-    preset, metric = tuned(CostModel(data, None).size), "log_loss" if data.n_classes else "rmse"
+    preset, metric = tuned(CostModel(data, Spec()).shape), "log_loss" if data.n_classes else "rmse"
     outcomes = []
     for change in WITHOUT.values():
         job = Job(make_recipe(nearest_point(preset.space, preset.typical) | change), metric, calibrated=True)
-        folds, spent = timed(evaluate_folds, data, job, range(1 if len(data.y) > 10_000 else 2))
-        outcomes.append((fmean(fold.calibrated_error for fold in folds), spent.processor))
+        folds, spent = timed(data, evaluate_folds, job, range(1 if len(data.y) > 10_000 else 2))
+        outcomes.append((fmean(fold.calibrated_error for fold in folds), spent.cpu))
     return outcomes
 
 

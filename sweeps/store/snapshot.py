@@ -37,9 +37,10 @@ def load_snapshot(path: Path, checksums: dict[str, int] | None = None) -> Datase
     }
     if damaged := damaged or [name for name in REQUIRED_ARRAYS if name not in arrays]:
         raise SweepsError(f"{path / damaged[0]}.npy is missing or damaged. Run the study again on its table.")
+    texts = json.loads(arrays["texts"].tobytes()) if "texts" in arrays else np.empty((len(arrays["y"]), 0))
     parts = np.split(arrays["fold_rows"], arrays["fold_sizes"].cumsum()[:-1])
     return Dataset(
-        features=Features(arrays["numbers"], arrays["codes"]),
+        features=Features(arrays["numbers"], arrays["codes"], np.array(texts, object)),
         y=arrays["y"],
         n_classes=int(arrays["classes"][0]),
         weights=arrays.get("weights"),
@@ -64,9 +65,11 @@ def damaged_arrays(path: Path, checksums: dict[str, int]) -> list[str]:
 
 def _to_arrays(data: Dataset) -> dict[str, Array]:
     parts = [rows for fold in data.folds for rows in fold]
+    texts = json.dumps(data.features.texts.tolist()).encode() if data.features.texts.size else None
     arrays = {
         "numbers": data.features.numbers,
         "codes": data.features.codes,
+        "texts": texts and np.frombuffer(texts, np.uint8),
         "y": data.y,
         "classes": np.array([data.n_classes]),
         "weights": data.weights,

@@ -55,7 +55,7 @@ def outputs_over(chart: Chart, model: Ensemble) -> Array:
     size = sum(weights.size for weights in model.weights.values())
     side = int(np.clip((MULTIPLICATIONS / size) ** 0.5, 20, 64))
     lattice = np.stack(np.meshgrid(chart.x.spaced(side), chart.y.spaced(side)[::-1]), axis=-1).reshape(-1, 2)
-    outputs = model.outputs(Features(lattice, np.empty((len(lattice), 0), np.int32)))
+    outputs = model.outputs(Features(lattice, *(np.empty((len(lattice), 0), t) for t in (np.int32, object))))
 
     def stretch(pixels: int) -> Array:
         return np.asarray((1 - abs(np.linspace(0, side - 1, pixels)[:, None] - np.arange(side))).clip(0))

@@ -19,7 +19,7 @@ def dataset(x, y, train_rows, n_classes=0, folds=5):
     """Each fold trains on rows of its own, and all are scored on the rest, but for the last 10."""
     rows = np.arange(len(y))
     trains, dev = np.split(rows[: folds * train_rows], folds), rows[folds * train_rows : -10]
-    features = Features(x, np.empty((len(y), 0), np.int32))
+    features = Features(x, np.empty((len(y), 0), np.int32), np.empty((len(y), 0), object))
     return Dataset(features, y, n_classes, None, None, tuple(Fold(each, dev) for each in trains), rows[-10:])
 
 

@@ -18,6 +18,7 @@ def dataset(y, numbers=None, codes=None, n_classes=0, folds=3):
     features = Features(
         np.empty((len(y), 0)) if numbers is None else numbers.reshape(len(y), -1).astype(float),
         np.empty((len(y), 0), np.int32) if codes is None else codes.reshape(len(y), -1).astype(np.int32),
+        np.empty((len(y), 0), object),
     )
     splits = tuple(Fold(rows[rows % 3 != k], rows[k::3]) for k in range(folds))
     return Dataset(features, y, n_classes, None, None, splits, rows[:0])
