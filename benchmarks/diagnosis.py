@@ -22,7 +22,6 @@ from sweeps.data.dataset import Dataset, Features, Fold
 from sweeps.diagnosis.verdict import Diagnosis, Label, Verdict
 from sweeps.evaluate.baseline import baseline_scores
 from sweeps.evaluate.cross_validation import Job, evaluate_folds
-from sweeps.search.costs import CostModel
 from sweeps.search.setup import new_setup
 from sweeps.store.record import Curves, Record, Reference, Trial
 

@@ -89,10 +89,9 @@ def run_study(request: Request, progress: Progress) -> tuple[StudyFolder, Record
         stack.enter_context(_disk_errors_explained())
         recorder = stack.enter_context(open_recorder(Database(folder, request.storage), new))
         del new  # from here on the rows are mapped from disk, and shared with the workers
-        repair_snapshot(
-            recorder, table and partial(split, table, spec.validation, spec.search.seed), progress.warn
-        )
-        del table
+        split_table = partial(split, table, spec.validation, spec.search.seed) if table else None
+        repair_snapshot(recorder, split_table, progress.warn)
+        del table, split_table
         data = load_snapshot(folder.data)
         workers.share(folder.data)
         costs = CostModel(data, spec)
@@ -125,7 +124,7 @@ def _resolve_source(request: Request) -> tuple[Spec, bool]:
         spec = read_study_file(path, options)
     elif text.startswith("builtin:") or (
         os.path.exists(path) and (options.get("target") or not folder.exists())
-    ):  # noqa: PTH110
+    ):
         spec = build_spec({"name": table_stem(text), "data": {"path": text}}, options)
     elif folder.exists() or (request.storage and not path.suffix):
         stored = _stored_setup(request, text) or open_record(folder, request.storage).setup

@@ -2,12 +2,16 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 
 import pytest
+from hypothesis import settings
 
 os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
+settings.register_profile("repeatable", derandomize=True, database=None, deadline=None)
+settings.load_profile("repeatable")
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -28,7 +32,7 @@ class Project:
 
     def start(self, *args, **options):
         command = [sys.executable, "-m", "sweeps", *map(str, args)]
-        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "encoding": "utf-8"}
         return subprocess.Popen(command, cwd=self.path, **pipes, **options)
 
     def sweeps(self, *args, code=0, **options):
@@ -41,8 +45,39 @@ class Project:
     def json(self, *args):
         return json.loads(self.sweeps(*args, "--json").stdout)
 
+    def contents(self):
+        """Every file's bytes, to show that nothing was changed."""
+        files = (path for path in self.path.rglob("*") if path.is_file() and path.suffix != ".lock")
+        return {path: path.read_bytes() for path in files}
+
     def refusal(self, *args, **options):
         return self.sweeps(*args, code=2, **options).stderr
+
+
+@pytest.fixture(scope="session")
+def quick_run():
+    """Runs a study of tiny networks in a folder, without MLflow."""
+    import sweeps
+
+    quick = {"preset": "plain", "space": {"width": {"low": 4, "high": 32}, "epochs": 2}, "workers": 1}
+
+    def run(folder, source="builtin:moons", **options):
+        return sweeps.run(source, directory=folder, **quick | {"track": False} | options)
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def _finished(tmp_path_factory, quick_run):
+    folder = tmp_path_factory.mktemp("finished")
+    quick_run(folder, trials=4)
+    return folder
+
+
+@pytest.fixture
+def moons(_finished, tmp_path):
+    """A project of this test's own, which holds the study `moons` of four trials."""
+    return Project(shutil.copytree(_finished, tmp_path / "moved"))
 
 
 @pytest.fixture(scope="session")

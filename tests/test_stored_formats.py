@@ -9,6 +9,11 @@ import pandas as pd
 import pytest
 
 import sweeps
+from sweeps.store import studies
+from sweeps.store.folder import FORMAT
+from sweeps.store.recorder import Recorder
+
+pytestmark = pytest.mark.filterwarnings("ignore:Column")
 
 FIXTURES = sorted((Path(__file__).parent / "fixtures").glob("format*"))
 
@@ -46,4 +51,30 @@ def test_its_model_predicts_the_same(stored):
 def test_it_extends(stored, source, monkeypatch):
     project, name = stored
     monkeypatch.chdir(project)
-    assert len(sweeps.run(source.format(name), trials=8, track=False).leaderboard()) == 8
+    study = sweeps.run(source.format(name), trials=8, track=False)
+    assert (len(study.leaderboard()), study.version) == (8, 2)
+    assert_predicts_as_released(sweeps.load(f"{name}@1"), project)
+
+
+def test_a_migration_that_is_cut_short_starts_again(stored, monkeypatch):
+    def interrupt(*args):
+        raise KeyboardInterrupt
+
+    project, name = stored
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Recorder, "set_setup", interrupt)
+        sweeps.load(name, directory=project)
+    record = sweeps.load(name, directory=project).record
+    assert (record.setup.format, [result.deleted for result in record.results]) == (FORMAT, [False])
+    monkeypatch.setattr(studies, "migrate_files", interrupt)  # once is enough
+    assert sweeps.load(name, directory=project).record == record
+
+
+def test_rows_that_were_damaged_before_the_migration_are_rebuilt(stored, monkeypatch):
+    project, name = stored
+    sound = np.load(path := project / "studies" / name / "data/numbers.npy")
+    np.save(path, sound + 1)
+    monkeypatch.chdir(project)
+    with pytest.warns(UserWarning, match="rebuilt from the table"):
+        sweeps.run(name, trials=7, track=False)
+    np.testing.assert_array_equal(np.load(path), sound)

@@ -110,7 +110,7 @@ class StudyFolder:
         return any(map(os.path.exists, (self.manifest, self.database, self.storage_address)))
 
     def read_manifest(self) -> Manifest | None:
-        if not os.path.exists(self.manifest):  # noqa: PTH110
+        if not os.path.exists(self.manifest):
             return None
         try:
             stored = json.loads(self.manifest.read_bytes())
@@ -128,7 +128,7 @@ class StudyFolder:
 
     def check_unused(self, database: object) -> None:
         """Refuses to start a new study here if that could destroy anything."""
-        if self.trial_positions() or self.model_versions() or os.path.exists(self.model):  # noqa: PTH110
+        if self.trial_positions() or self.model_versions() or os.path.exists(self.model):
             raise SweepsError(
                 f"{self.path} holds models, but {database} holds no study named {self.name!r}. Nothing was "
                 f"changed. Bring the study's database back, or start a new study with {option('name')}."

@@ -147,7 +147,7 @@ def _may_match_fingerprint(folder: StudyFolder, setup: Setup) -> bool:
 
     data = load_snapshot(folder.data)
     tables = (
-        Table(setup.table, data.features, data.y, data.weights, data.groups, supplied_test_rows=supplied)
+        Table(setup.table, data.features, data.y, data.weights, data.groups, test_rows=supplied)
         for supplied in (0, setup.test_rows)
     )
     return any(table.fingerprint == setup.fingerprint for table in tables)

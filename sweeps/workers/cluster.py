@@ -77,6 +77,7 @@ class ClusterWorkers:
         def settle(_: object) -> None:
             if not local.set_running_or_notify_cancel():
                 return
+            value: Any
             try:
                 reply = remote.result()
                 succeeded, value = pickle.loads(reply) if reply else (False, _other_code("A new Dask worker"))

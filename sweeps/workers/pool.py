@@ -91,7 +91,7 @@ class ProcessPool(Executor):
         if process:
             with suppress(OSError), process:
                 process.kill()
-        return process and process.returncode
+        return process.returncode if process else None
 
     def _feed(self, slot: int) -> None:
         """Hands tasks to one worker, and passes their outcomes on."""

@@ -1,5 +1,7 @@
+import inspect
 import logging
 import os
+import re
 import subprocess
 import sys
 
@@ -14,6 +16,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from threadpoolctl import threadpool_info
 
 import sweeps
+from sweeps.config.spec import OPTIONS
 
 
 def customers(rows, seed=0):
@@ -60,6 +63,44 @@ def test_single_ships_the_best_recipe_alone(tmp_path):
         "builtin:moons", trials=4, preset="plain", ensemble=False, track=False, directory=tmp_path
     )
     assert [member.trial for member in study.model.metadata.members] == [study.record.best.number]
+
+
+def public_callables():
+    yield from (getattr(sweeps, name) for name in ("run", "load", "rename", "delete"))
+    yield from (sweeps.SweepClassifier, sweeps.SweepRegressor)
+    yield from (
+        each for name, each in vars(sweeps.Study).items() if inspect.isfunction(each) and name[0] != "_"
+    )
+
+
+@pytest.mark.parametrize("public", public_callables(), ids=lambda each: each.__name__)
+def test_help_shows_every_parameter_with_its_type_and_an_example(public):
+    parameters = [each for each in inspect.signature(public).parameters.values() if each.name != "self"]
+    documented = re.findall(
+        r"\w+", " ".join(re.findall(r"^([a-z_, ]+)(?: :.*)?$", inspect.getdoc(public), re.M))
+    )
+    assert all(each.annotation is not each.empty and each.kind != each.VAR_KEYWORD for each in parameters)
+    assert {each.name for each in parameters} <= set(documented) and ">>> " in public.__doc__
+
+
+def test_every_key_of_a_study_file_is_a_parameter():
+    assert inspect.signature(sweeps.run).parameters.keys() >= OPTIONS
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({}, "`target`"),
+        ({"target": "left", "test_fraction": 2}, "`test_fraction` cannot be 2"),
+        ({"target": "plan", "task": "regression"}, "task='classification'"),
+        ({"target": "left", "storage": "nowhere"}, "`storage` must look like"),
+        ({"target": "left", "tracking_uri": "nowhere"}, "`tracking_uri` must look like"),
+    ],
+)
+def test_errors_name_the_parameter_and_no_flag(tmp_path, options, message):
+    with pytest.raises(sweeps.SweepsError, match=message) as error:
+        sweeps.run(customers(50), directory=tmp_path, workers=1, **options)
+    assert "--" not in str(error.value)
 
 
 def test_a_script_needs_no_main_guard(tmp_path):

@@ -4,6 +4,7 @@ import tomllib
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 NAME = "a/b [red]<b>"
 RUN = ["run", "my table.csv", "--target", "Class", "--name", NAME, "--trials", 3]
@@ -38,8 +39,17 @@ def test_json_has_the_documented_keys(studied):
     assert study["expected_interval"][0] < study["expected_error"] < study["expected_interval"][1] < 0.5
     assert {"number", "state", "params", "train_error", "dev_error", "diagnosis"} <= study["trials"][0].keys()
     assert studied.json("list")[0]["best_trial"] == study["best_trial"]
-    difference = study["trials"][0]["dev_scores"][0] - study["trials"][1]["dev_scores"][0]
-    assert studied.json("compare", NAME, 1, 1)["p_value"] == 1 and difference
+
+
+def test_compare_is_the_corrected_paired_t_test(studied):
+    first, second = (trial["dev_scores"] for trial in studied.json("show", NAME)["trials"][:2])
+    t = stats.ttest_rel(first, second).statistic / np.sqrt(
+        1 + 5 / 4
+    )  # five folds, each a quarter of the rest
+    compared = studied.json("compare", NAME, 0, 1)
+    assert compared["difference"] == pytest.approx(np.mean(first) - np.mean(second))
+    assert compared["p_value"] == pytest.approx(2 * stats.t.sf(abs(t), 4))
+    assert compared["better"] == (int(t > 0) if compared["p_value"] < 0.05 else None)
 
 
 def test_predict_keeps_order_and_identifiers_and_defuses_formulas(studied):
@@ -78,6 +88,8 @@ def test_init_writes_a_study_file_that_runs(studied):
         (["run", "nothing.toml"], "nothing.toml"),
         (["run", "builtin:xor", "--metric", "rmse"], "does not suit classification"),
         (["run", "builtin:xor", "--storage", "mysql://me:secret@127.0.0.1/x"], "postgresql+psycopg://"),
+        (["run", "builtin:xor", "--metric", "f2"], "'f2' is unknown"),
+        (["run", "builtin:xor", "--test-fraction", 2], "--test-fraction cannot be 2"),
         (["run", "builtin:xor", "--from", "nothing"], "no study named 'nothing'"),
         (["show", "nothing"], "no study named 'nothing'"),
         (["predict", "table.csv", "table.csv"], "not a file of nn-sweeps"),

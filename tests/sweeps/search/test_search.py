@@ -5,6 +5,7 @@ import pytest
 
 import sweeps
 from sweeps import SweepsError
+from sweeps.config.presets import PRESETS, Preset, one_of
 from sweeps.search.pruner import trails
 from sweeps.store import candidates
 from sweeps.store.record import Trial
@@ -44,7 +45,10 @@ def test_tpe_learns_to_avoid_where_trials_diverge(tmp_path):
 
 
 def test_a_study_in_which_everything_diverges_says_so(tmp_path):
-    study = run(tmp_path, trials=2, space={"learning_rate": 1e4, "optimizer": "sgd", "activation": "relu"})
+    with pytest.warns(UserWarning, match="has no model"):
+        study = run(
+            tmp_path, trials=2, space={"learning_rate": 1e4, "optimizer": "sgd", "activation": "relu"}
+        )
     assert study.summary()["best_trial"] is None
     with pytest.raises(SweepsError, match="no complete trial"):
         study.predict(pd.DataFrame({"x1": [0], "x2": [0]}))
@@ -69,7 +73,7 @@ def test_pruning_is_paired_so_a_hard_fold_is_not_held_against_a_trial():
 
 
 def test_only_the_best_trials_keep_their_weights(tmp_path, monkeypatch):
-    monkeypatch.setattr(candidates, "MOST_CANDIDATES", 3)
+    monkeypatch.setattr(candidates, "MAX_CANDIDATES", 3)
     record = run(tmp_path, trials=8, prune=False, space={"epochs": 1}).record
     kept = {int(path.stem) for path in (tmp_path / "studies/saddle/trials").iterdir()}
     assert kept == {trial.number for trial in record.ranking[:3]}
@@ -85,6 +89,14 @@ def test_too_little_time_is_said_and_leaves_no_study(tmp_path):
     with pytest.raises(SweepsError, match="Not even one trial fits"):
         run(tmp_path, time=1, space={"epochs": 100_000})
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("preset", ["plain", "tuned"])
+def test_a_study_survives_a_change_of_its_preset(tmp_path, monkeypatch, preset):
+    before = run(tmp_path, preset=preset, trials=1).record.setup.space
+    monkeypatch.setitem(PRESETS, preset, lambda shape: Preset({"noise": one_of(0.5, 0.7)}, ({"width": 999},)))
+    record = run(tmp_path, preset=preset, trials=3).record
+    assert record.setup.space == before and record.trials[2].params.keys() == record.trials[0].params.keys()
 
 
 def test_a_network_past_the_limit_is_refused(tmp_path):
