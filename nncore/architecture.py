@@ -1,4 +1,4 @@
-"""Which parameters a network has, and where each lies in one flat buffer."""
+"""The shapes of a network's parameters, and their order in one flat buffer, which is how they are stored."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -20,14 +20,14 @@ class Architecture:
         return self.recipe.embedding != "none" and self.layout.numbers > 0
 
     @property
-    def embedded(self) -> int:
+    def embedded_inputs(self) -> int:
         """How many of the first dense layer's inputs come from embeddings."""
         numbers = self.layout.numbers * self.recipe.embedding_size if self.embeds_numbers else 0
         return numbers + len(self.layout.vocabularies) * CATEGORY_SIZE
 
     @property
     def inputs(self) -> int:
-        return self.embedded + self.layout.numbers + self.layout.flags
+        return self.embedded_inputs + self.layout.numbers + self.layout.flags
 
     @cached_property
     def dense(self) -> dict[str, tuple[int, int]]:
@@ -41,10 +41,10 @@ class Architecture:
         shapes: dict[str, tuple[int, ...]] = {}
         if self.embeds_numbers:
             units = recipe.waves if recipe.embedding == "periodic" else recipe.bins
-            shapes["lines"] = (layout.numbers, units, 2)
-            shapes["mix"] = (layout.numbers, recipe.embedding_size, units)
+            shapes["basis"] = (layout.numbers, units, 2)
+            shapes["projection"] = (layout.numbers, recipe.embedding_size, units)
         if layout.vocabularies:
-            shapes["levels"] = (sum(layout.vocabularies), CATEGORY_SIZE)
+            shapes["categories"] = (sum(layout.vocabularies), CATEGORY_SIZE)
         if recipe.feature_scale:
             shapes["scale"] = (self.inputs, 1)
         return shapes | self.dense

@@ -15,6 +15,7 @@ Array = NDArray[Any]
 Output = Literal["sigmoid", "softmax", "identity"]
 
 CACHE_LINE = 64  # bytes
+MULTIPLY_ADD = 0.031  # nanoseconds, inside a matrix product; for cost estimates
 
 
 def buffer(shape: tuple[int, ...], dtype: np.dtype, fill: float = 0) -> Array:
@@ -33,14 +34,35 @@ def buffer_like(array: Array) -> Array:
 
 @dataclass(frozen=True)
 class Layout:
-    """The columns of `x` are numbers, then flags, then one code per vocabulary."""
+    """The kinds of input column and the outputs of a network. Columns are numbers, then flags, then codes.
+
+    Parameters
+    ----------
+    numbers : int
+        How many numeric columns there are.
+    flags : int, default=0
+        How many indicator columns follow. They are neither embedded nor given noise.
+    vocabularies : tuple of int, default=()
+        The number of levels of each category column. Its codes count from 0.
+    output : {"identity", "sigmoid", "softmax"}, default="identity"
+        For regression, two classes, or more classes.
+    outputs : int, default=1
+        The number of classes, with "softmax".
+    image : tuple of int, optional
+        Height, width and perhaps channels, if the numbers are pixels.
+
+    Examples
+    --------
+    >>> Layout(numbers=4, vocabularies=(12,), output="softmax", outputs=3).columns
+    5
+    """
 
     numbers: int
-    flags: int = 0  # indicators, which are neither embedded nor given noise
-    vocabularies: tuple[int, ...] = ()  # the number of levels of each embedded category column
+    flags: int = 0
+    vocabularies: tuple[int, ...] = ()
     output: Output = "identity"
     outputs: int = 1
-    image: tuple[int, ...] | None = None  # height, width and perhaps channels of the numbers
+    image: tuple[int, ...] | None = None
 
     @property
     def columns(self) -> int:

@@ -3,67 +3,55 @@
 The unit is a second on one core of the machine in docs/benchmarks.md, to which the constants were fitted.
 """
 
-from math import prod
-
 from nncore.architecture import Architecture
-from nncore.initializers import KNOT_ROWS
-from nncore.training.batches import batching
-from nncore.training.optimizers import Soap, turned_sides
+from nncore.arrays import MULTIPLY_ADD
+from nncore.initializers import MAX_BINNING_ROWS
+from nncore.layers.activations import ACTIVATIONS
+from nncore.training.batches import batch_shape
+from nncore.training.optimizers import OPTIMIZERS
 
 NANOSECOND = 1e-9
-MULTIPLY_ADD = 0.031
-LAYER_CALLS = 20_000  # the interpreter's share of one layer's step, which a stack pays once
+LAYER_CALLS = 20_000  # nanoseconds of Python overhead per layer and step, which a stack pays once
 
 
 def training_seconds(
     architecture: Architecture, rows: int, stack: int = 1, epochs: int | None = None
 ) -> float:
-    """For one network that trains on `rows` rows in a stack of `stack`, by default for its recipe's epochs."""
+    """The time to train one network of a stack on `rows` rows, by default for its recipe's epochs."""
     recipe, layout = architecture.recipe, architecture.layout
-    steps, slots = batching(rows, recipe.batch_size)
+    steps, batch_rows = batch_shape(rows, recipe.batch_size)
     steps *= recipe.epochs if epochs is None else epochs
-    step = slots * (_row(architecture) + _augmenting(architecture)) + 2.4 * architecture.size
+    moves = layout.image is not None and any((recipe.shift, recipe.zoom, recipe.rotation, recipe.mirror))
+    augmentation = layout.numbers * (16 * bool(recipe.noise) + 30 * moves)
+    step = batch_rows * (_row_cost(architecture) + augmentation) + 2.4 * architecture.size
     step += LAYER_CALLS * (2 + len(architecture.shapes)) / stack
-    once = 0.0
-    if recipe.optimizer == "soap":
-        for name, sides in turned_sides(architecture).items():
-            shape = architecture.shapes[name]
-            for size in sides.values():
-                step += 2 * MULTIPLY_ADD * size * prod(shape)
-                once += 120 * size**2 * prod(shape[:-2]) * (6 + steps / Soap.TURN_EVERY)
+    step, once = OPTIMIZERS[recipe.optimizer].add_cost(architecture, steps, step)
     if recipe.embedding == "piecewise":
-        once += layout.numbers * (300_000 + min(rows, KNOT_ROWS) * (40 + 8 * layout.outputs))
+        once += layout.numbers * (300_000 + min(rows, MAX_BINNING_ROWS) * (40 + 8 * layout.outputs))
     return NANOSECOND * (once + steps * step)
 
 
 def prediction_seconds(architecture: Architecture, rows: int) -> float:
-    return NANOSECOND * rows * _row(architecture) * 0.4
+    return NANOSECOND * rows * _row_cost(architecture) * 0.4
 
 
 def working_set_size(architecture: Architecture, rows: int) -> int:
     """How many values one network's step touches."""
-    units = 3 * sum(architecture.recipe.hidden) + 3 * architecture.inputs + 2 * _basis(architecture)
-    return 6 * architecture.size + units * batching(rows, architecture.recipe.batch_size)[1]
+    units = 3 * sum(architecture.recipe.hidden) + 3 * architecture.inputs + 2 * _basis_units(architecture)
+    return 6 * architecture.size + units * batch_shape(rows, architecture.recipe.batch_size)[1]
 
 
-def _row(architecture: Architecture) -> float:
-    """Nanoseconds for one row's passes forward and back."""
+def _row_cost(architecture: Architecture) -> float:
+    """Nanoseconds for one row's forward and backward pass."""
     recipe = architecture.recipe
     products = 3 * MULTIPLY_ADD * sum(outputs * inputs for outputs, inputs in architecture.dense.values())
-    units = sum(recipe.hidden) * (0.9 if "relu" in recipe.activation else 3.3)
-    basis = _basis(architecture) * (6.2 if recipe.embedding == "periodic" else 1.0)
+    units = sum(recipe.hidden) * ACTIVATIONS[recipe.activation].cost
+    basis = _basis_units(architecture) * (6.2 if recipe.embedding == "periodic" else 1.0)
     lookups = 100 * len(architecture.layout.vocabularies)
-    return (
-        90 + products + units + basis + lookups + 2.8 * architecture.inputs + 7 * architecture.layout.outputs
-    )
+    inputs, outputs = 2.8 * architecture.inputs, 7 * architecture.layout.outputs
+    return 90 + products + units + basis + lookups + inputs + outputs
 
 
-def _augmenting(architecture: Architecture) -> float:
-    recipe, layout = architecture.recipe, architecture.layout
-    moves = layout.image is not None and any((recipe.shift, recipe.zoom, recipe.rotation, recipe.mirror))
-    return layout.numbers * (16 * bool(recipe.noise) + 30 * moves)
-
-
-def _basis(architecture: Architecture) -> int:
-    numbers, units, _ = architecture.shapes.get("lines", (0, 0, 0))
+def _basis_units(architecture: Architecture) -> int:
+    numbers, units, _ = architecture.shapes.get("basis", (0, 0, 0))
     return numbers * units

@@ -10,7 +10,7 @@ from nncore.arrays import Layout
 from nncore.initializers import initial_weights
 from nncore.layers.activations import ACTIVATIONS
 from nncore.losses import as_targets
-from nncore.network import Network, with_ones
+from nncore.network import Network, add_bias_column
 from nncore.recipe import Recipe
 from nncore.training.penalties import Penalty
 
@@ -26,42 +26,40 @@ def gradient_errors(recipe: Recipe, layout: Layout, seed: int = 0) -> dict[str, 
     x = rng.normal(size=(ROWS, layout.columns))
     for column, levels in enumerate(layout.vocabularies, layout.numbers + layout.flags):
         x[:, column] = rng.integers(levels, size=ROWS)
-    y = (
-        rng.normal(size=ROWS)
-        if layout.output == "identity"
-        else rng.integers(max(layout.outputs, 2), size=ROWS)
-    )
+    classes = max(layout.outputs, 2)
+    y = rng.normal(size=ROWS) if layout.output == "identity" else rng.integers(classes, size=ROWS)
     weights = initial_weights(architecture, x, y, rng)[None]
     weights += rng.normal(0, 0.1, weights.shape)  # off the kinks of ReLU, L1 and the bin edges
-    inputs, targets = with_ones(x).T[None], as_targets(y[None], layout, x.dtype)
-    shares = rng.dirichlet(np.ones(ROWS))[None, None]
+    inputs, targets = add_bias_column(x).T[None], as_targets(y[None], layout, x.dtype)
+    sample_weight = rng.dirichlet(np.ones(ROWS))[None, None]
     network = Network(architecture, weights, ROWS, rng)  # dropout keeps its mask until it is redrawn
     penalty = Penalty(architecture, weights, [ROWS])
 
     def loss() -> float:
         per_row = network.loss.per_row(network.forward(inputs.copy()), targets)
-        return float((per_row * shares).sum() + penalty.value()[0])
+        return float((per_row * sample_weight).sum() + penalty.value()[0])
 
     loss()
-    network.backward(targets, shares)
+    network.backward(targets, sample_weight)
     penalty.add_gradient(network.gradient)
     numeric = np.empty_like(weights)
-    for place, value in enumerate(weights[0].copy()):
-        weights[0, place] = value + STEP
+    for index, value in enumerate(weights[0].copy()):
+        weights[0, index] = value + STEP
         above = loss()
-        weights[0, place] = value - STEP
-        numeric[0, place] = (above - loss()) / (2 * STEP)
-        weights[0, place] = value
+        weights[0, index] = value - STEP
+        numeric[0, index] = (above - loss()) / (2 * STEP)
+        weights[0, index] = value
 
-    ours, theirs = architecture.views(network.gradient), architecture.views(numeric)
+    analytic, estimated = architecture.views(network.gradient), architecture.views(numeric)
     if recipe.embedding == "piecewise":
-        ours.pop("lines", None)  # fixed, not learned
+        analytic.pop("basis", None)  # fixed, not learned
     norm = np.linalg.norm
-    return {name: float(norm(g - theirs[name]) / (norm(g) + norm(theirs[name]))) for name, g in ours.items()}
+    pairs = ((name, gradient, estimated[name]) for name, gradient in analytic.items())
+    return {name: float(norm(a - b) / (norm(a) + norm(b))) for name, a, b in pairs}
 
 
 def standard_cases() -> Iterator[tuple[str, Recipe, Layout]]:
-    """Every layer, activation, loss and penalty."""
+    """Named cases that cover every layer, activation, loss and penalty."""
     recipe, layout = Recipe(hidden=(5, 4), activation="tanh"), Layout(3, 1, output="softmax", outputs=3)
     categories = replace(layout, vocabularies=(4, 3))
     for name in ACTIVATIONS:

@@ -8,18 +8,15 @@ import numpy as np
 from nncore.arrays import Array, Layout
 from nncore.layers.activations import logistic
 
-SMALLEST_LOGIT = -40.0  # smaller probabilities would send denormal numbers, which are slow, backwards
+MIN_LOGIT = -40.0  # smaller probabilities would give denormal gradients, which are slow
 
 
-def _softmax(z: Array, out: Array) -> None:
+def softmax(z: Array, out: Array, min_logit: float = MIN_LOGIT) -> None:
+    """Writes class probabilities into `out`, which may be `z` itself."""
     np.subtract(z, z.max(axis=-2, keepdims=True), out=out)
-    out.clip(SMALLEST_LOGIT, 0, out=out)
+    out.clip(min_logit, 0, out=out)
     np.exp(out, out=out)
     out /= out.sum(axis=-2, keepdims=True)
-
-
-def _identity(z: Array, out: Array) -> None:
-    np.copyto(out, z)
 
 
 def _binary_cross_entropy(z: Array, targets: Array) -> Array:
@@ -44,8 +41,8 @@ class Loss(NamedTuple):
 
 LOSSES = {
     "sigmoid": Loss(logistic, _binary_cross_entropy),
-    "softmax": Loss(_softmax, _cross_entropy),
-    "identity": Loss(_identity, _half_squared_error),
+    "softmax": Loss(softmax, _cross_entropy),
+    "identity": Loss(lambda z, out: np.copyto(out, z), _half_squared_error),
 }
 
 

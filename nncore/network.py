@@ -6,17 +6,14 @@ from nncore.architecture import Architecture
 from nncore.arrays import Array, buffer
 from nncore.layers.activations import ACTIVATIONS
 from nncore.layers.core import Dense, Dropout, Layer, Nonlinearity, Parameter, Scale
-from nncore.layers.embeddings import CategoryEmbedding, Embeddings, NumberEmbedding
+from nncore.layers.embeddings import Embeddings
 from nncore.losses import LOSSES
 
 PREDICTION_ROWS = 520  # small enough for the cache; not a power of two, whose strides collide in it
 
 
 class Network:
-    """Layers wired to `weights`, (stack, size), for batches of `rows` rows.
-
-    Dropout acts only if it is given a generator.
-    """
+    """Layers on `weights`, (stack, size), for batches of `rows` rows. Dropout acts only with an `rng`."""
 
     def __init__(
         self,
@@ -27,23 +24,24 @@ class Network:
         *,
         forward_only: bool = False,
     ) -> None:
-        recipe = architecture.recipe
+        recipe, layout = architecture.recipe, architecture.layout
         self.weights, self.gradient = weights, buffer(weights.shape, weights.dtype)
-        self.loss = LOSSES[architecture.layout.output]
+        self.loss = LOSSES[layout.output]
         values, gradients = architecture.views(weights), architecture.views(self.gradient)
         parameters = {name: Parameter(values[name], gradients[name]) for name in values}
 
         self.layers: list[Layer] = []
-        learned_inputs = architecture.embedded
+        learned_inputs = architecture.embedded_inputs
         if learned_inputs:
-            self.layers.append(_embeddings(architecture, parameters, weights, rows))
+            out = buffer((len(weights), architecture.inputs + 1, rows), weights.dtype, fill=1)
+            self.layers.append(Embeddings(layout, parameters, out, periodic=recipe.embedding == "periodic"))
         if recipe.feature_scale:
             self.layers.append(Scale(parameters["scale"], rows))
             learned_inputs = architecture.inputs
         if rng and recipe.input_dropout:
             self.layers.append(Dropout(recipe.input_dropout, (architecture.inputs, rows), weights.dtype, rng))
         activation = ACTIVATIONS[recipe.activation]
-        apply = (forward_only and activation.predict) or activation.apply
+        apply = (forward_only and activation.forward_only) or activation.apply
         *hidden, last = architecture.dense
         for name, width in zip(hidden, recipe.hidden, strict=True):
             dense = Dense(parameters[name], rows, learned_inputs)
@@ -62,30 +60,17 @@ class Network:
             x = layer.forward(x)
         return self.head.out
 
-    def backward(self, targets: Array, shares: Array) -> None:
-        """Fills `gradient` for the last forward pass. A row's loss counts by its share, (stack, 1, rows)."""
+    def backward(self, targets: Array, sample_weight: Array) -> None:
+        """Fills `gradient` for the last forward pass. `sample_weight` is (stack, 1, rows)."""
         d_out = self.d_out
         self.loss.predict(self.head.out, d_out)
         d_out -= targets
-        d_out *= shares
+        d_out *= sample_weight
         for layer in reversed(self.layers):
             d_out = layer.backward(d_out)
 
 
-def _embeddings(
-    architecture: Architecture, parameters: dict[str, Parameter], weights: Array, rows: int
-) -> Embeddings:
-    layout, numbers, categories = architecture.layout, None, None
-    if architecture.embeds_numbers:
-        periodic = architecture.recipe.embedding == "periodic"
-        numbers = NumberEmbedding(parameters["lines"], parameters["mix"], rows, periodic=periodic)
-    if layout.vocabularies:
-        categories = CategoryEmbedding(parameters["levels"], layout.vocabularies)
-    out = buffer((len(weights), architecture.inputs + 1, rows), weights.dtype, fill=1)
-    return Embeddings(layout, numbers, categories, out)
-
-
-def with_ones(x: Array) -> Array:
+def add_bias_column(x: Array) -> Array:
     """Appends the column of ones that carries the biases."""
     return np.concatenate([x, buffer((*x.shape[:-1], 1), x.dtype, fill=1)], axis=-1)
 
@@ -94,7 +79,7 @@ def raw_outputs(architecture: Architecture, weights: Array, x: Array) -> Array:
     """Every network's logits or values for the same rows: x (rows, columns) to (stack, rows, outputs)."""
     rows = max(1, min(len(x), PREDICTION_ROWS))
     network = Network(architecture, weights, rows, forward_only=True)
-    batch = with_ones(buffer((1, rows, x.shape[1]), weights.dtype))
+    batch = add_bias_column(buffer((1, rows, x.shape[1]), weights.dtype))
     out = buffer((len(weights), len(x), architecture.layout.outputs), weights.dtype)
     for start in range(0, len(x), rows):
         part = x[start : start + rows]

@@ -5,10 +5,9 @@ from dataclasses import dataclass, field, fields
 from numbers import Real
 from typing import Any, NamedTuple
 
-from nncore.initializers import SPREADS
+from nncore.initializers import INITIALIZERS
 from nncore.layers.activations import ACTIVATIONS
-from nncore.training.optimizers import OPTIMIZERS
-from nncore.training.schedules import SCHEDULES
+from nncore.training.optimizers import OPTIMIZERS, SCHEDULES
 
 MAX_WIDTH, MAX_DEPTH = 8192, 64
 
@@ -54,7 +53,26 @@ def _choice(default: str | bool, choices: Collection[Any] = (False, True)) -> An
 class Recipe:
     """A network's shape and how it is trained. The defaults give the textbook network.
 
-    docs/study-file.md explains each field. A value outside its limits raises ValueError.
+    A value outside its limits raises ValueError. docs/study-file.md explains the fields not listed here.
+
+    Parameters
+    ----------
+    hidden : tuple of int, default=(64,)
+        The width of each hidden layer. With none, the model is linear.
+    activation : {"relu", "leaky_relu", "gelu", "selu", "tanh", "sigmoid"}, default="relu"
+    dropout : float, default=0
+        The fraction of hidden units that each training step drops.
+    lambda_ : float, default=0
+        The strength of `penalty`, which is "l2", "l1" or "decay".
+    optimizer : {"adam", "soap", "momentum", "sgd"}, default="adam"
+    learning_rate : float, default=0.001
+        The peak of `schedule`, which is "constant", "linear" or "cosine".
+    epochs : int, default=40
+    batch_size : int, default=128
+        0 means all rows at once.
+    patience : int, default=0
+        Stop after this many epochs without improvement on a tenth of the rows. 0 never stops early.
+    seed : int, default=0
 
     Examples
     --------
@@ -64,7 +82,7 @@ class Recipe:
 
     hidden: tuple[int, ...] = field(default=(64,), metadata={"domain": Domain(tuple)})
     activation: str = _choice("relu", ACTIVATIONS)
-    init: str = _choice("auto", ("auto", *SPREADS))
+    init: str = _choice("auto", ("auto", *INITIALIZERS))
     dropout: float = _number(0.0, 0, 0.95)
     input_dropout: float = _number(0.0, 0, 0.95)
     dropout_fades: bool = _choice(False)
@@ -91,8 +109,8 @@ class Recipe:
     beta2: float = _number(0.999, 0, 0.999999)
     schedule: str = _choice("constant", SCHEDULES)
     epochs: int = _number(40, 1, 1_000_000)
-    batch_size: int = _number(128, 0, 10**9)  # 0 is the full batch
-    patience: int = _number(0, 0, 1_000_000)  # 0 never stops early
+    batch_size: int = _number(128, 0, 10**9)
+    patience: int = _number(0, 0, 1_000_000)
     seed: int = _number(0, 0, 2**63 - 1)
 
     noise: float = _number(0.0, 0, 10)

@@ -1,4 +1,4 @@
-"""Activations. Each overwrites `z` with its value and writes its derivative into `slope`."""
+"""Activations. Each overwrites `z` with its value and writes its derivative into `derivative`."""
 
 from collections.abc import Callable
 from functools import lru_cache
@@ -8,7 +8,7 @@ import numpy as np
 
 from nncore.arrays import Array
 
-LEAK = 0.01
+NEGATIVE_SLOPE = 0.01
 SELU_SCALE, SELU_ALPHA = 1.0507009873554805, 1.6732632423543772
 GELU_STEEPNESS = 1.702
 # As arrays, since converting a Python number costs more than a small layer's whole pass.
@@ -29,54 +29,54 @@ def logistic(z: Array, out: Array, steepness: float = 1.0) -> None:
     out += HALF
 
 
-def sigmoid(z: Array, slope: Array) -> None:
+def sigmoid(z: Array, derivative: Array) -> None:
     logistic(z, out=z)
-    np.subtract(ONE, z, out=slope)
-    slope *= z
+    np.subtract(ONE, z, out=derivative)
+    derivative *= z
 
 
-def tanh(z: Array, slope: Array) -> None:
+def tanh(z: Array, derivative: Array) -> None:
     np.tanh(z, out=z)
-    np.square(z, out=slope)
-    np.subtract(ONE, slope, out=slope)
+    np.square(z, out=derivative)
+    np.subtract(ONE, derivative, out=derivative)
 
 
-def relu(z: Array, slope: Array) -> None:
-    np.copyto(slope, z > ZERO)
-    z *= slope
+def relu(z: Array, derivative: Array) -> None:
+    np.copyto(derivative, z > ZERO)
+    z *= derivative
 
 
-def relu_alone(z: Array, slope: Array) -> None:
+def relu_forward_only(z: Array, derivative: Array) -> None:
     np.maximum(z, _zeros(z.shape, z.dtype), out=z)
 
 
-def leaky_relu(z: Array, slope: Array) -> None:
-    np.copyto(slope, z > ZERO)
-    slope *= 1 - LEAK
-    slope += LEAK
-    z *= slope
+def leaky_relu(z: Array, derivative: Array) -> None:
+    np.copyto(derivative, z > ZERO)
+    derivative *= 1 - NEGATIVE_SLOPE
+    derivative += NEGATIVE_SLOPE
+    z *= derivative
 
 
-def gelu(z: Array, slope: Array) -> None:
+def gelu(z: Array, derivative: Array) -> None:
     """z·σ(1.702z), the sigmoid form of GELU (Hendrycks and Gimpel 2016)."""
-    logistic(z, out=slope, steepness=GELU_STEEPNESS)
-    z *= slope
-    rest = ONE - slope
+    logistic(z, out=derivative, steepness=GELU_STEEPNESS)
+    z *= derivative
+    rest = ONE - derivative
     rest *= z
     rest *= GELU_STEEPNESS
-    slope += rest
+    derivative += rest
 
 
-def selu(z: Array, slope: Array) -> None:
+def selu(z: Array, derivative: Array) -> None:
     """scale·z above zero, and scale·α·(exp(z) − 1) below."""
     below = np.minimum(z, _zeros(z.shape, z.dtype))
-    np.copyto(slope, z > ZERO)
+    np.copyto(derivative, z > ZERO)
     z -= below
     np.exp(below, out=below)
     below *= SELU_ALPHA
-    slope *= 1 - SELU_ALPHA
-    slope += below
-    slope *= SELU_SCALE
+    derivative *= 1 - SELU_ALPHA
+    derivative += below
+    derivative *= SELU_SCALE
     z += below
     z -= SELU_ALPHA
     z *= SELU_SCALE
@@ -84,15 +84,18 @@ def selu(z: Array, slope: Array) -> None:
 
 class Activation(NamedTuple):
     apply: Callable[[Array, Array], None]
-    init: str
-    predict: Callable[[Array, Array], None] | None = None  # a quicker way that skips the slope
+    init: str  # the initializer that `init="auto"` stands for
+    cost: float = 3.3  # nanoseconds per unit and row
+    saturation_threshold: float = 0  # a smaller derivative counts as saturated: 4% of the largest one
+    can_die: bool = False  # whether a unit's derivative can be zero for every row
+    forward_only: Callable[[Array, Array], None] | None = None  # a quicker `apply`, without the derivative
 
 
 ACTIVATIONS = {
-    "sigmoid": Activation(sigmoid, "xavier"),
-    "tanh": Activation(tanh, "xavier"),
-    "relu": Activation(relu, "he", relu_alone),
-    "leaky_relu": Activation(leaky_relu, "he"),
+    "sigmoid": Activation(sigmoid, "xavier", saturation_threshold=0.01),
+    "tanh": Activation(tanh, "xavier", saturation_threshold=0.04),
+    "relu": Activation(relu, "he", cost=0.9, can_die=True, forward_only=relu_forward_only),
+    "leaky_relu": Activation(leaky_relu, "he", cost=0.9),
     "gelu": Activation(gelu, "he"),
     "selu": Activation(selu, "xavier"),
 }

@@ -55,23 +55,23 @@ class Nonlinearity:
 
     def __init__(self, apply: Callable[[Array, Array], None], x: Array) -> None:
         self.apply = apply
-        self.slope = buffer_like(x)
-        self.unit_slope, self.ones = self.slope[:, :-1], x[:, -1]
+        self.derivative = buffer_like(x)
+        self.unit_derivative, self.ones = self.derivative[:, :-1], x[:, -1]
 
     def forward(self, x: Array) -> Array:
-        self.apply(x, self.slope)
+        self.apply(x, self.derivative)
         self.ones.fill(1)
         return x
 
     def backward(self, d_out: Array) -> Array:
-        d_out *= self.unit_slope
+        d_out *= self.unit_derivative
         return d_out
 
 
 class Dropout:
     """Inverted dropout, in place: kept units grow by 1/(1 − rate), so prediction needs no correction.
 
-    A mask is a window, at a random offset, into one long run of coin flips. That costs nothing per step,
+    A mask is a window, at a random offset, into one long random mask. That costs nothing per step,
     and rows are shuffled, so a row still meets a fresh mask each time.
     """
 
@@ -82,17 +82,17 @@ class Dropout:
     ) -> None:
         self.rate, self.shape, self.dtype, self.rng = rate, shape, dtype, rng
         self.size = shape[0] * shape[1]
-        self.chances = rng.random(self.size + self.OFFSETS, np.float32)
+        self.uniform = rng.random(self.size + self.OFFSETS, np.float32)
         self.fade(1)
         self.redraw()
 
-    def fade(self, share: float) -> None:
-        """From now on, drops at this share of the rate."""
-        self.flips = (self.chances >= share * self.rate).astype(self.dtype) / (1 - share * self.rate)
+    def fade(self, factor: float) -> None:
+        """From now on, drops units at `factor` times the original rate."""
+        self.masks = (self.uniform >= factor * self.rate).astype(self.dtype) / (1 - factor * self.rate)
 
     def redraw(self) -> None:
         start = int(self.rng.random() * self.OFFSETS)
-        self.mask = self.flips[start : start + self.size].reshape(self.shape)
+        self.mask = self.masks[start : start + self.size].reshape(self.shape)
 
     def forward(self, x: Array) -> Array:
         x[:, :-1] *= self.mask

@@ -9,38 +9,38 @@ CATEGORY_SIZE = 8
 
 
 class NumberEmbedding:
-    """Maps each number x to mix·f(a·x + b), with `lines` holding a and b for every unit.
+    """Maps each number x to projection·f(a·x + b), with `basis` holding a and b for every unit.
 
-    Periodic: f is the cosine, and the lines are learned.
-    Piecewise linear: f clips to [−½, ½], and each line is fixed, to rise across one bin.
+    Periodic: f is the cosine, and a and b are learned.
+    Piecewise linear: f clips to [−½, ½], and a and b are fixed, so that each unit rises across one bin.
     """
 
-    def __init__(self, lines: Parameter, mix: Parameter, rows: int, *, periodic: bool) -> None:
-        self.lines, self.mix, self.periodic = lines, mix, periodic
-        stack, numbers, units, _ = lines.value.shape
-        self.x = buffer((stack, numbers, 2, rows), lines.value.dtype, fill=1)
-        self.phase = buffer((stack, numbers, units, rows), lines.value.dtype)
-        self.basis = buffer_like(self.phase) if periodic else self.phase
+    def __init__(self, basis: Parameter, projection: Parameter, rows: int, periodic: bool) -> None:
+        self.basis, self.projection, self.periodic = basis, projection, periodic
+        stack, numbers, units, _ = basis.value.shape
+        self.x = buffer((stack, numbers, 2, rows), basis.value.dtype, fill=1)
+        self.phase = buffer((stack, numbers, units, rows), basis.value.dtype)
+        self.features = buffer_like(self.phase) if periodic else self.phase
 
     def forward(self, numbers: Array, out: Array) -> None:
         self.x[:, :, 0] = numbers
-        np.matmul(self.lines.value, self.x, out=self.phase)
+        np.matmul(self.basis.value, self.x, out=self.phase)
         if self.periodic:
-            np.cos(self.phase, out=self.basis)
+            np.cos(self.phase, out=self.features)
         else:
-            self.phase.clip(-0.5, 0.5, out=self.basis)
-        np.matmul(self.mix.value, self.basis, out=self._by_number(out))
+            self.phase.clip(-0.5, 0.5, out=self.features)
+        np.matmul(self.projection.value, self.features, out=self._per_column(out))
 
     def backward(self, d_out: Array) -> None:
-        d_out = self._by_number(d_out)
-        np.matmul(d_out, self.basis.mT, out=self.mix.gradient)
+        d_out = self._per_column(d_out)
+        np.matmul(d_out, self.features.mT, out=self.projection.gradient)
         if self.periodic:
-            d_phase = np.matmul(-self.mix.value.mT, d_out, out=self.basis)
+            d_phase = np.matmul(-self.projection.value.mT, d_out, out=self.features)
             d_phase *= np.sin(self.phase, out=self.phase)
-            np.matmul(d_phase, self.x.mT, out=self.lines.gradient)
+            np.matmul(d_phase, self.x.mT, out=self.basis.gradient)
 
-    def _by_number(self, units: Array) -> Array:
-        return units.reshape(*self.mix.value.shape[:3], -1, copy=False)
+    def _per_column(self, units: Array) -> Array:
+        return units.reshape(*self.projection.value.shape[:3], -1, copy=False)
 
 
 class CategoryEmbedding:
@@ -49,14 +49,14 @@ class CategoryEmbedding:
     def __init__(self, table: Parameter, vocabularies: tuple[int, ...]) -> None:
         self.table = table
         self.starts = np.cumsum((0, *vocabularies[:-1]))[:, None]
-        self.members = np.arange(len(table.value))[:, None, None]
+        self.networks = np.arange(len(table.value))[:, None, None]
 
     def forward(self, codes: Array, out: Array) -> None:
-        self.places = np.broadcast_to(codes.astype(np.intp) + self.starts, (len(out), *codes.shape[1:]))
-        out[:] = self.table.value[self.members, self.places].mT.reshape(out.shape)
+        self.indices = np.broadcast_to(codes.astype(np.intp) + self.starts, (len(out), *codes.shape[1:]))
+        out[:] = self.table.value[self.networks, self.indices].mT.reshape(out.shape)
 
     def backward(self, d_out: Array) -> None:
-        cells = self.places[:, :, None] * CATEGORY_SIZE + np.arange(CATEGORY_SIZE)[:, None]
+        cells = self.indices[:, :, None] * CATEGORY_SIZE + np.arange(CATEGORY_SIZE)[:, None]
         for gradient, cell, d_cell in zip(self.table.gradient, cells, d_out, strict=True):
             gradient[:] = np.bincount(cell.ravel(), d_cell.ravel(), gradient.size).reshape(gradient.shape)
 
@@ -64,24 +64,23 @@ class CategoryEmbedding:
 class Embeddings:
     """Puts the learned vectors first, then the numbers and flags as they came."""
 
-    def __init__(
-        self,
-        layout: Layout,
-        numbers: NumberEmbedding | None,
-        categories: CategoryEmbedding | None,
-        out: Array,
-    ) -> None:
-        self.layout, self.numbers, self.categories, self.out = layout, numbers, categories, out
-        self.plain = layout.numbers + layout.flags
-        self.learned = out.shape[1] - 1 - self.plain
+    def __init__(self, layout: Layout, parameters: dict[str, Parameter], out: Array, periodic: bool) -> None:
+        self.layout, self.out, self.numbers, self.categories = layout, out, None, None
+        if "basis" in parameters:
+            basis, projection = parameters["basis"], parameters["projection"]
+            self.numbers = NumberEmbedding(basis, projection, out.shape[2], periodic)
+        if layout.vocabularies:
+            self.categories = CategoryEmbedding(parameters["categories"], layout.vocabularies)
+        self.unembedded = layout.numbers + layout.flags
+        self.learned = out.shape[1] - 1 - self.unembedded
         self.split = self.learned - len(layout.vocabularies) * CATEGORY_SIZE
 
     def forward(self, x: Array) -> Array:
-        self.out[:, self.learned : -1] = x[:, : self.plain]
+        self.out[:, self.learned : -1] = x[:, : self.unembedded]
         if self.numbers:
             self.numbers.forward(x[:, : self.layout.numbers], self.out[:, : self.split])
         if self.categories:
-            self.categories.forward(x[:, self.plain : -1], self.out[:, self.split : self.learned])
+            self.categories.forward(x[:, self.unembedded : -1], self.out[:, self.split : self.learned])
         return self.out
 
     def backward(self, d_out: Array) -> Array:

@@ -10,33 +10,33 @@ from nncore.losses import LOSSES, as_targets
 from nncore.network import raw_outputs
 from nncore.training.batches import Examples
 
-HELD_BACK = 0.1
+VALIDATION_FRACTION = 0.1
 
 
-def hold_back(examples: Examples, rng: np.random.Generator) -> tuple[Examples, Examples]:
-    """The rows to train on, and the rows that say when to stop."""
+def validation_split(examples: Examples, rng: np.random.Generator) -> tuple[Examples, Examples]:
+    """The rows to train on, and the validation rows that say when to stop."""
     order = rng.permutation(len(examples.y))
-    count = max(1, round(HELD_BACK * len(order)))
+    count = max(1, round(VALIDATION_FRACTION * len(order)))
     return examples.take(order[count:]), examples.take(order[:count])
 
 
 class EarlyStopping:
     """Keeps each network's best weights, until it has gone `patience` epochs without better ones."""
 
-    def __init__(self, architecture: Architecture, held_back: Sequence[Examples], weights: Array) -> None:
-        self.architecture, self.held_back = architecture, held_back
+    def __init__(self, architecture: Architecture, validation: Sequence[Examples], weights: Array) -> None:
+        self.architecture, self.validation = architecture, validation
         self.best_weights = weights.copy()
         self.best_loss = np.full(len(weights), np.inf)
         self.waited = np.zeros(len(weights), int)
 
     def all_stopped(self, weights: Array) -> bool:
         patience = self.architecture.recipe.patience
-        for member in np.flatnonzero(self.waited < patience).tolist():
-            loss = self._loss(weights[member], self.held_back[member])
-            self.waited[member] += 1
-            if loss < self.best_loss[member]:
-                self.best_loss[member], self.best_weights[member] = loss, weights[member]
-                self.waited[member] = 0
+        for network in np.flatnonzero(self.waited < patience).tolist():
+            loss = self._loss(weights[network], self.validation[network])
+            self.waited[network] += 1
+            if loss < self.best_loss[network]:
+                self.best_loss[network], self.best_weights[network] = loss, weights[network]
+                self.waited[network] = 0
         return bool((self.waited >= patience).all())
 
     def _loss(self, weights: Array, rows: Examples) -> float:

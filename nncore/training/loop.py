@@ -13,15 +13,14 @@ from nncore.initializers import initial_weights
 from nncore.losses import LOSSES
 from nncore.network import Network, raw_outputs
 from nncore.recipe import Recipe
-from nncore.training.batches import Batches, Examples, batching
-from nncore.training.early_stopping import EarlyStopping, hold_back
-from nncore.training.optimizers import OPTIMIZERS, flush_denormals
+from nncore.training.batches import Batches, Examples, batch_shape
+from nncore.training.early_stopping import EarlyStopping, validation_split
+from nncore.training.optimizers import OPTIMIZERS, SCHEDULES, flush_denormals
 from nncore.training.penalties import Penalty
-from nncore.training.schedules import SCHEDULES
 
 SNAPSHOTS = 10
 FLUSH_EVERY = 128  # steps
-RATE_FACTORS = {"lines": 10.0, "scale": 5.0}  # these have far to go, compared with a dense weight
+RATE_FACTORS = {"basis": 10.0, "scale": 5.0}  # on the learning rate: these move further than weights
 
 
 class DivergedError(ArithmeticError):
@@ -29,16 +28,28 @@ class DivergedError(ArithmeticError):
 
 
 class Trained(NamedTuple):
+    """A trained network, as `train` returns it. See there for an example.
+
+    Attributes
+    ----------
+    architecture : Architecture
+        Its recipe and layout. `architecture.views(snapshots)` gives the weights by layer.
+    epochs : tuple of int
+        The epoch after which each snapshot was taken. The first is 0.
+    snapshots : array of shape (len(epochs), parameters)
+        The weights during training. The last row, `weights`, is the result.
+    """
+
     architecture: Architecture
-    epochs: tuple[int, ...]  # after which each snapshot was taken; the first is 0
-    snapshots: Array  # (len(epochs), size); the last is the result
+    epochs: tuple[int, ...]
+    snapshots: Array
 
     @property
     def weights(self) -> Array:
         return np.asarray(self.snapshots[-1])
 
     def predict(self, x: Array) -> Array:
-        """Probabilities or values, (rows, outputs)."""
+        """Probabilities or values, (rows, outputs), for `x` with the columns of the training rows."""
         z = raw_outputs(self.architecture, self.snapshots[-1:], x)[0]
         LOSSES[self.architecture.layout.output].predict(z.T, z.T)
         return np.asarray(z)
@@ -47,35 +58,55 @@ class Trained(NamedTuple):
 def train(recipe: Recipe, folds: Sequence[Examples], *, keys: Sequence[int] | None = None) -> list[Trained]:
     """Trains one network per entry of `folds`, stacking those whose shapes allow it.
 
-    A network depends on the recipe, its rows and its key (by default its place), and not on
-    the others. Raises DivergedError as soon as any loss overflows.
+    Parameters
+    ----------
+    recipe : Recipe
+    folds : sequence of Examples
+        Each network's training rows.
+    keys : sequence of int, optional
+        Each network's random stream, by default its index. A network depends on the recipe, its rows and
+        its key, and not on the other networks.
+
+    Returns
+    -------
+    list of Trained
+        In the order of `folds`. DivergedError is raised as soon as any loss overflows.
+
+    Examples
+    --------
+    >>> x = np.linspace(-1, 1, 200, dtype="float32")[:, None]
+    >>> [network] = train(Recipe(learning_rate=0.02), [Examples(x, x[:, 0] ** 2, Layout(numbers=1))])
+    >>> bool(abs(network.predict(x) - x**2).mean() < 0.05)
+    True
     """
     rngs = [np.random.default_rng([recipe.seed, 1 + key]) for key in keys or range(len(folds))]
-    held_back: Sequence[Examples] = ()
+    validation: Sequence[Examples] = ()
     if recipe.patience:
-        folds, held_back = zip(*map(hold_back, folds, rngs), strict=True)
+        folds, validation = zip(*map(validation_split, folds, rngs), strict=True)
     stacks: dict[tuple[Layout, tuple[int, int]], list[int]] = defaultdict(list)
-    for place, fold in enumerate(folds):
-        stacks[fold.layout, batching(len(fold.y), recipe.batch_size)].append(place)
+    for index, fold in enumerate(folds):
+        stacks[fold.layout, batch_shape(len(fold.y), recipe.batch_size)].append(index)
 
     trained: dict[int, Trained] = {}
-    for (layout, _), places in stacks.items():
+    for (layout, _), indices in stacks.items():
         architecture = Architecture(recipe, layout)
-        weights = buffer((len(places), architecture.size), folds[0].x.dtype)
-        weights[:] = [initial_weights(architecture, folds[p].x, folds[p].y, rngs[p]) for p in places]
-        batches = Batches(architecture, [folds[p] for p in places], [rngs[p] for p in places])
-        stopping = EarlyStopping(architecture, [held_back[p] for p in places], weights) if held_back else None
-        with np.errstate(all="ignore"):  # overflow is looked for, once a step
-            epochs, snapshots = _descend(architecture, weights, batches, stopping)
-        trained |= {p: Trained(architecture, epochs, snapshots[:, m]) for m, p in enumerate(places)}
-    return [trained[place] for place in range(len(folds))]
+        weights = buffer((len(indices), architecture.size), folds[0].x.dtype)
+        weights[:] = [initial_weights(architecture, folds[i].x, folds[i].y, rngs[i]) for i in indices]
+        batches = Batches(architecture, [folds[i] for i in indices], [rngs[i] for i in indices])
+        stopping = (
+            EarlyStopping(architecture, [validation[i] for i in indices], weights) if validation else None
+        )
+        with np.errstate(all="ignore"):  # each step checks for overflow
+            epochs, snapshots = _run_epochs(architecture, weights, batches, stopping)
+        trained |= {index: Trained(architecture, epochs, snapshots[:, k]) for k, index in enumerate(indices)}
+    return [trained[index] for index in range(len(folds))]
 
 
-def _descend(
+def _run_epochs(
     architecture: Architecture, weights: Array, batches: Batches, stopping: EarlyStopping | None
 ) -> tuple[tuple[int, ...], Array]:
     recipe = architecture.recipe
-    network = Network(architecture, weights, batches.slots, np.random.default_rng([recipe.seed, 0]))
+    network = Network(architecture, weights, batches.batch_rows, np.random.default_rng([recipe.seed, 0]))
     penalty = Penalty(architecture, weights, batches.counts)
     optimizer = OPTIMIZERS[recipe.optimizer](architecture, network.gradient)
     schedule, total, step = SCHEDULES[recipe.schedule], recipe.epochs * batches.steps, 0
@@ -83,22 +114,22 @@ def _descend(
     result = stopping.best_weights if stopping else weights
     snapshots = [result.copy()]
     steps = architecture.views(network.gradient)
-    quickened = [(steps[name], factor) for name, factor in RATE_FACTORS.items() if name in steps]
+    boosted = [(steps[name], factor) for name, factor in RATE_FACTORS.items() if name in steps]
 
     for epoch in range(1, recipe.epochs + 1):
         if recipe.dropout_fades and 2 * epoch > recipe.epochs:
             for dropout in network.dropouts:
                 dropout.fade(2 * (1 - epoch / recipe.epochs))
-        for x, targets, shares in batches.epoch():
+        for x, targets, sample_weight in batches.epoch():
             for dropout in network.dropouts:
                 dropout.redraw()
             _check_finite(network.forward(x))
-            network.backward(targets, shares)
+            network.backward(targets, sample_weight)
             rate = recipe.learning_rate * schedule((step + 0.5) / total)
             penalty.add_gradient(network.gradient)
             penalty.decay(rate)
             optimizer.step(rate)
-            for part, factor in quickened:
+            for part, factor in boosted:
                 part *= factor
             weights -= network.gradient
             step += 1

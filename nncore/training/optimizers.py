@@ -1,18 +1,25 @@
-"""Optimizers. Each turns the gradient, in place, into the step that is subtracted from the weights."""
+"""Optimizers and their learning-rate schedules.
+
+An optimizer turns the gradient, in place, into the step that is subtracted from the weights.
+A schedule maps the fraction of training done, in (0, 1), to a factor on the learning rate.
+"""
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from math import cos, pi, prod
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from nncore.arrays import Array, buffer_like
+from nncore.arrays import MULTIPLY_ADD, Array, buffer_like
 
 if TYPE_CHECKING:  # a recipe checks its choices against this module's table
     from nncore.architecture import Architecture
 
 EPSILON = 1e-8
-MOST_TURNED_INPUTS, MOST_TURNED_UNITS = 400, 160  # beyond these, SOAP costs more than it gains
+WARM_UP = 0.05  # the fraction of training over which an annealed rate rises
+MAX_ROTATED_INPUTS, MAX_ROTATED_UNITS = 400, 160  # beyond these, SOAP costs more than it gains
 
 
 def flush_denormals(values: Array) -> None:
@@ -24,6 +31,9 @@ def flush_denormals(values: Array) -> None:
 class GradientDescent:
     """step = rate·g"""
 
+    usual_rate = 0.1  # a constant learning rate that suits most tables
+    is_adaptive = False  # whether each weight's step is divided by the size of its recent gradients
+
     def __init__(self, architecture: Architecture, gradient: Array) -> None:
         self.recipe, self.gradient = architecture.recipe, gradient
         self.moments: list[Array] = []
@@ -31,9 +41,16 @@ class GradientDescent:
     def step(self, rate: float) -> None:
         self.gradient *= rate
 
+    @classmethod
+    def add_cost(cls, architecture: Architecture, steps: int, step_cost: float) -> tuple[float, float]:
+        """Nanoseconds per step and per run, with whatever it does beyond an elementwise update added."""
+        return step_cost, 0.0
+
 
 class Momentum(GradientDescent):
     """v ← β₁·v + g;  step = rate·v"""
+
+    usual_rate = 0.01
 
     def __init__(self, architecture: Architecture, gradient: Array) -> None:
         super().__init__(architecture, gradient)
@@ -51,6 +68,9 @@ class Adam(GradientDescent):
 
     The moments are kept without their (1 − β) factors, which join the scalars and save two passes.
     """
+
+    usual_rate = 0.01
+    is_adaptive = True
 
     def __init__(self, architecture: Architecture, gradient: Array) -> None:
         super().__init__(architecture, gradient)
@@ -76,88 +96,104 @@ class Adam(GradientDescent):
 
 
 class Soap(Adam):
-    """Adam in the principal axes of each matrix's recent gradients (Vyas et al. 2024, arXiv 2409.11321).
+    """Adam in the eigenbasis of each matrix's gradient covariance (Vyas et al. 2024, arXiv 2409.11321).
 
     Columns of a table are correlated, and so are units. Adam alone cannot see that, and needs more epochs.
     """
 
-    OBSERVE_EVERY, TURN_EVERY = 4, 64  # steps
+    COVARIANCE_EVERY, EIGENBASIS_EVERY = 4, 64  # steps
 
     def __init__(self, architecture: Architecture, gradient: Array) -> None:
         super().__init__(architecture, gradient)
         views = [architecture.views(flat) for flat in (gradient, self.mean, self.square)]
         self.matrices = [
-            _Turned(sides, *(view[name] for view in views))
-            for name, sides in turned_sides(architecture).items()
+            _Preconditioner(sides, *(view[name] for view in views))
+            for name, sides in _rotated_sides(architecture).items()
         ]
-        self.next_turn = 2
+        self.next_eigenbasis = 2
 
     def step(self, rate: float) -> None:
-        turn = self.steps == self.next_turn
-        if turn:  # often at first, while the network changes fastest
-            self.next_turn += min(self.next_turn, self.TURN_EVERY)
+        is_due = self.steps == self.next_eigenbasis
+        if is_due:  # often at first, while the network changes fastest
+            self.next_eigenbasis += min(self.next_eigenbasis, self.EIGENBASIS_EVERY)
         for matrix in self.matrices:
-            if self.steps < 20 or self.steps % self.OBSERVE_EVERY == 0:
-                matrix.observe()
-            if turn:
-                matrix.turn()
+            if self.steps < 20 or self.steps % self.COVARIANCE_EVERY == 0:
+                matrix.update_covariances()
+            if is_due:
+                matrix.update_eigenbasis()
             matrix.rotate()
         super().step(rate)
         for matrix in self.matrices:
             matrix.rotate(back=True)
 
+    @classmethod
+    def add_cost(cls, architecture: Architecture, steps: int, step_cost: float) -> tuple[float, float]:
+        eigenbasis_cost = 0.0
+        for name, sides in _rotated_sides(architecture).items():
+            shape = architecture.shapes[name]
+            for size in sides.values():
+                step_cost += 2 * MULTIPLY_ADD * size * prod(shape)
+                eigenbasis_cost += 120 * size**2 * prod(shape[:-2]) * (6 + steps / cls.EIGENBASIS_EVERY)
+        return step_cost, eigenbasis_cost
 
-def turned_sides(architecture: Architecture) -> dict[str, dict[int, int]]:
-    """For each matrix, the sides that get axes (0 for outputs, 1 for inputs), with their sizes."""
-    turned = {}
+
+def _rotated_sides(architecture: Architecture) -> dict[str, dict[int, int]]:
+    """For each matrix, the sides that are rotated (0 for outputs, 1 for inputs), with their sizes."""
+    sides = {}
     for name, shape in architecture.dense.items():
-        most = MOST_TURNED_UNITS, MOST_TURNED_INPUTS if name == "dense0" else MOST_TURNED_UNITS
-        turned[name] = {side: size for side, size in enumerate(shape) if 1 < size <= most[side]}
+        limits = MAX_ROTATED_UNITS, MAX_ROTATED_INPUTS if name == "dense0" else MAX_ROTATED_UNITS
+        sides[name] = {side: size for side, size in enumerate(shape) if 1 < size <= limits[side]}
     if architecture.embeds_numbers and architecture.recipe.sharp_bins:
-        # Neighbouring bins are nearly one input. In their own axes, one bin is learned as fast as a trend.
-        turned["mix"] = {1: architecture.shapes["mix"][-1]}
-    return turned
+        # Neighbouring bins are highly correlated. Rotated, a single bin is learned as fast as a trend.
+        sides["projection"] = {1: architecture.shapes["projection"][-1]}
+    return sides
 
 
-class _Turned:
-    """One matrix's gradient and moments, with a set of axes for its inputs and one for its outputs."""
+class _Preconditioner:
+    """One matrix's gradient and moments, with an eigenbasis for each rotated side."""
 
-    MEMORY = 0.95
+    COVARIANCE_DECAY = 0.95
 
     def __init__(self, sides: dict[int, int], gradient: Array, mean: Array, square: Array) -> None:
         self.gradient, self.mean, self.square = gradient, mean, square
         self.scratch = buffer_like(gradient)
         stack = (*gradient.shape[:-2], 1, 1)
-        self.axes = {side: np.tile(np.eye(size, dtype=gradient.dtype), stack) for side, size in sides.items()}
-        self.covariances = {side: buffer_like(axes) for side, axes in self.axes.items()}
+        self.bases = {side: np.tile(np.eye(n, dtype=gradient.dtype), stack) for side, n in sides.items()}
+        self.covariances = {side: buffer_like(basis) for side, basis in self.bases.items()}
 
-    def observe(self) -> None:
+    def update_covariances(self) -> None:
         for side, covariance in self.covariances.items():
-            g = _facing(self.gradient, side)
-            covariance *= self.MEMORY
+            g = _side_last(self.gradient, side)
+            covariance *= self.COVARIANCE_DECAY
             covariance += g.mT @ g
 
-    def turn(self) -> None:
-        """Finds new axes, and carries the moments over to them."""
+    def update_eigenbasis(self) -> None:
+        """Finds each side's new basis, and carries the moments over to it."""
         for side, covariance in self.covariances.items():
-            axes = np.linalg.eigh(np.nan_to_num(covariance, posinf=0, neginf=0))[1]
-            change = self.axes[side].mT @ axes
-            mean, square = _facing(self.mean, side), _facing(self.square, side)
+            basis = np.linalg.eigh(np.nan_to_num(covariance, posinf=0, neginf=0))[1]
+            change = self.bases[side].mT @ basis
+            mean, square = _side_last(self.mean, side), _side_last(self.square, side)
             mean[:], square[:] = mean @ change, square @ np.square(change)
-            self.axes[side] = axes
+            self.bases[side] = basis
 
     def rotate(self, *, back: bool = False) -> None:
         source, target = self.gradient, self.scratch
-        for side, axes in self.axes.items():
-            np.matmul(_facing(source, side), axes.mT if back else axes, out=_facing(target, side))
+        for side, basis in self.bases.items():
+            np.matmul(_side_last(source, side), basis.mT if back else basis, out=_side_last(target, side))
             source, target = target, source
         if source is self.scratch:
             self.gradient[:] = source
 
 
-def _facing(matrix: Array, side: int) -> Array:
+def _side_last(matrix: Array, side: int) -> Array:
     """A view whose last axis is the outputs (side 0) or the inputs (side 1)."""
     return matrix if side else matrix.mT
 
 
 OPTIMIZERS = {"sgd": GradientDescent, "momentum": Momentum, "adam": Adam, "soap": Soap}
+
+SCHEDULES: dict[str, Callable[[float], float]] = {
+    "constant": lambda progress: 1.0,
+    "linear": lambda progress: min(progress / WARM_UP, (1 - progress) / (1 - WARM_UP)),
+    "cosine": lambda progress: min(progress / WARM_UP, 1) * 0.5 * (1 + cos(pi * progress)),
+}

@@ -22,12 +22,11 @@ class Penalty:
         for name in architecture.dense:
             views[name][..., :-1] = 1
         count = self.strength.sum(axis=1) if recipe.penalty_per_weight else np.array(rows)
-        per_member = {"l2": 1 / count, "l1": 0.5 / count, "decay": np.ones(len(rows))}[recipe.penalty]
-        self.strength *= recipe.lambda_ * per_member[:, None]
-        decays = {"mix": recipe.embedding_decay, "scale": recipe.scale_decay}
-        self.decaying = [
-            (view, decays[name]) for name, view in architecture.views(weights).items() if decays.get(name)
-        ]
+        per_network = {"l2": 1 / count, "l1": 0.5 / count, "decay": np.ones(len(rows))}[recipe.penalty]
+        self.strength *= recipe.lambda_ * per_network[:, None]
+        decays = {"projection": recipe.embedding_decay, "scale": recipe.scale_decay}
+        parts = architecture.views(weights)
+        self.decaying = [(parts[name], decays[name]) for name in parts if decays.get(name)]
 
     def value(self) -> Array:
         """What the penalty adds to each network's loss."""

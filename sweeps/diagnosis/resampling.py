@@ -1,4 +1,4 @@
-"""Retraining a recipe on parts of each fold's training rows. Test rows are in no fold, and stay sealed."""
+"""Retraining a recipe on subsets of each fold's training rows. Test rows are in no fold, so none is used."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -8,14 +8,14 @@ import numpy as np
 
 from nncore import DivergedError
 from nncore.arrays import Array
-from nncore.training.batches import batching
+from nncore.training.batches import batch_shape
 from sweeps.data.dataset import Dataset, Fold, Rows
 from sweeps.errors import SweepsError
 from sweeps.evaluate.cross_validation import Job, evaluate_folds
 
 HALVINGS = 3
-FEWEST_ROWS = 8  # to train on
-FEWEST_ROUNDS, MOST_ROUNDS = 3, 5
+MIN_ROWS = 8  # to train on
+MIN_ROUNDS, MAX_ROUNDS = 3, 5
 
 
 class Refit(NamedTuple):
@@ -41,18 +41,17 @@ class Round(NamedTuple):
 def retrain(data: Dataset, job: Job, run: Callable[[Sequence[Refit]], Sequence[Fit | None]]) -> list[Round]:
     """`run` maps `refit` over its tasks. A round in which any network diverged is dropped."""
     # The last folds, since forward in time they have the most rows. A single fold is sampled afresh.
-    count = min(max(len(data.folds), FEWEST_ROUNDS), MOST_ROUNDS)
-    folds = (data.folds * count)[-count:]
-    parts = [_parts(data, fold.train, np.random.default_rng(number)) for number, fold in enumerate(folds)]
-    each = min(map(len, parts))
-    if each < 3:
+    folds = (data.folds * MIN_ROUNDS)[-min(max(len(data.folds), MIN_ROUNDS), MAX_ROUNDS) :]
+    subsets = [_subsets(data, fold.train, np.random.default_rng(seed)) for seed, fold in enumerate(folds)]
+    count = min(map(len, subsets))
+    if count < 3:
         raise SweepsError("A fold has too few training rows or groups to halve. Add rows, or use more folds.")
-    plan = [(rows, fold) for sets, fold in zip(parts, folds, strict=True) for rows in sets[-each:]]
-    fits = run([_refit_on(rows, fold, job, number) for number, (rows, fold) in enumerate(plan)])
+    plan = [(rows, fold) for sets, fold in zip(subsets, folds, strict=True) for rows in sets[-count:]]
+    fits = run([_make_task(rows, fold, job, number) for number, (rows, fold) in enumerate(plan)])
     rounds = []
     for number, fold in enumerate(folds):
-        finished = [fit for fit in fits[number * each : (number + 1) * each] if fit]
-        if len(finished) == each:
+        finished = [fit for fit in fits[number * count : (number + 1) * count] if fit]
+        if len(finished) == count:
             rounds.append(Round(fold.dev, finished[:-1], finished[-1]))
     if len(rounds) < 2:
         raise SweepsError("The best recipe diverged on fewer rows. Run a study with a lower learning_rate.")
@@ -70,23 +69,24 @@ def refit(data: Dataset, task: Refit) -> Fit | None:
     return Fit(len(task.fold.train), result.train_error, result.dev_error, result.dev_outputs)
 
 
-def _parts(data: Dataset, rows: Rows, rng: np.random.Generator) -> list[Rows]:
+def _subsets(data: Dataset, rows: Rows, rng: np.random.Generator) -> list[Rows]:
     """Nested samples, the smallest first, and then the other half. Groups stay whole."""
     units = np.unique(rows if data.groups is None else data.groups[rows], return_inverse=True)[1]
     count = units.max() + 1
-    turns = rng.permutation(count)[units]
-    nested = [rows[turns < count // 2**halvings] for halvings in range(HALVINGS, -1, -1)]
-    other_half = rows[turns >= count // 2]
-    return [part for part in nested if len(part) >= FEWEST_ROWS] + [other_half]
+    ranks = rng.permutation(count)[units]
+    nested = [rows[ranks < count // 2**halvings] for halvings in range(HALVINGS, -1, -1)]
+    other_half = rows[ranks >= count // 2]
+    return [part for part in nested if len(part) >= MIN_ROWS] + [other_half]
 
 
-def _refit_on(rows: Rows, fold: Fold, job: Job, number: int) -> Refit:
-    """Fewer rows get more epochs, and so as many steps: else more training would pass for more data.
+def _make_task(rows: Rows, fold: Fold, job: Job, number: int) -> Refit:
+    """Fewer rows get more epochs, so that the steps are the same and only the amount of data differs.
 
-    Seeds are new, because the trial's own was lucky enough to win.
+    Seeds are new, because the winning trial's own was partly chosen for its luck.
     """
     recipe = job.recipe
-    factor = batching(len(fold.train), recipe.batch_size)[0] / batching(len(rows), recipe.batch_size)[0]
+    steps, fewer_steps = (batch_shape(len(each), recipe.batch_size)[0] for each in (fold.train, rows))
+    factor = steps / fewer_steps
     epochs, patience = round(factor * recipe.epochs), round(factor * recipe.patience)
     recipe = replace(recipe, epochs=epochs, patience=patience, seed=recipe.seed + 1 + number)
     return Refit(job._replace(recipe=recipe), Fold(rows, fold.dev))

@@ -15,9 +15,9 @@ def test_backpropagation_matches_central_differences(name, seed):
 
 
 def test_a_slightly_wrong_derivative_is_caught(monkeypatch):
-    def wrong(z, slope):
-        tanh(z, slope)
-        np.multiply(slope, 1.001, out=slope)
+    def wrong(z, derivative):
+        tanh(z, derivative)
+        np.multiply(derivative, 1.001, out=derivative)
 
     monkeypatch.setitem(ACTIVATIONS, "tanh", Activation(wrong, "xavier"))
     errors = gradient_errors(Recipe(hidden=(4,), activation="tanh"), Layout(3))

@@ -1,17 +1,19 @@
+import doctest
+
 import numpy as np
 import pytest
 from scipy.special import expit, log_softmax
 
+import nncore
 from nncore import Layout, Recipe
 from nncore.architecture import Architecture
-from nncore.initializers import initial_weights
+from nncore.initializers import bin_edges, initial_weights
 from nncore.layers.activations import ACTIVATIONS
-from nncore.layers.binning import bin_edges
 from nncore.layers.core import Dropout
 from nncore.losses import LOSSES
 from nncore.training.augmentation import augment
+from nncore.training.optimizers import SCHEDULES
 from nncore.training.penalties import Penalty
-from nncore.training.schedules import SCHEDULES
 
 DEFINITIONS = {
     "sigmoid": expit,
@@ -26,10 +28,10 @@ DEFINITIONS = {
 @pytest.mark.parametrize("name", ACTIVATIONS)
 def test_activations_follow_their_definitions(name):
     z = np.array([-1e4, -3, -0.5, 0, 0.5, 3, 1e4], np.float32)
-    values, slope = z.copy(), np.empty_like(z)
-    ACTIVATIONS[name].apply(values, slope)
+    values, derivative = z.copy(), np.empty_like(z)
+    ACTIVATIONS[name].apply(values, derivative)
     np.testing.assert_allclose(values, DEFINITIONS[name](z), rtol=1e-5, atol=1e-6)
-    assert np.isfinite(slope).all()
+    assert np.isfinite(derivative).all()
 
 
 def test_losses_are_exact_for_huge_logits():
@@ -41,7 +43,7 @@ def test_losses_are_exact_for_huge_logits():
 
 
 @pytest.mark.parametrize(
-    ("settings", "spread"),
+    ("settings", "std"),
     [
         ({"activation": "relu"}, (2 / 200) ** 0.5),
         ({"activation": "tanh"}, (1 / 200) ** 0.5),
@@ -50,19 +52,18 @@ def test_losses_are_exact_for_huge_logits():
         ({"init": "large"}, 10),
     ],
 )
-def test_initial_spread(settings, spread):
+def test_standard_deviation_of_initial_weights(settings, std):
     architecture = Architecture(Recipe(hidden=(100,), **settings), Layout(200))
     weights = initial_weights(architecture, np.zeros((1, 200)), np.zeros(1), np.random.default_rng(0))
     matrix = architecture.views(weights[None])["dense0"][0]
-    assert matrix[:, :-1].std() == pytest.approx(spread, rel=0.03)
+    assert matrix[:, :-1].std() == pytest.approx(std, rel=0.03)
     assert not matrix[:, -1].any()
 
 
 def penalty_on_known_weights(**settings):
     weights = np.array([[3.0, -4.0, 100.0]])  # the last is the bias
-    return Penalty(
-        Architecture(Recipe(hidden=(), lambda_=0.5, **settings), Layout(2)), weights, [10]
-    ), weights
+    architecture = Architecture(Recipe(hidden=(), lambda_=0.5, **settings), Layout(2))
+    return Penalty(architecture, weights, [10]), weights
 
 
 @pytest.mark.parametrize(
@@ -78,13 +79,13 @@ def test_penalties_by_hand(settings, value):
     assert penalty_on_known_weights(**settings)[0].value() == pytest.approx([value])
 
 
-def test_decay_shrinks_weights_and_spares_the_bias():
+def test_decay_shrinks_weights_and_skips_the_bias():
     penalty, weights = penalty_on_known_weights(penalty="decay")
     penalty.decay(rate=0.2)
     np.testing.assert_allclose(weights, [[2.7, -3.6, 100]])
 
 
-def test_dropout_is_inverted_and_spares_the_bias_unit():
+def test_dropout_is_inverted_and_skips_the_bias_unit():
     x = np.ones((1, 101, 200))
     dropout = Dropout(0.25, (100, 200), x.dtype, np.random.default_rng(0))
     first = dropout.forward(x.copy())
@@ -104,7 +105,7 @@ def test_annealed_rates_warm_up_and_end_at_zero(name):
 
 def test_a_bin_lies_across_a_step_in_the_target():
     x = np.arange(200.0)
-    edges = bin_edges(x, (x >= 137)[:, None].astype(float), bins=8, targeted=0.5)
+    edges = bin_edges(x, (x >= 137)[:, None].astype(float), bins=8, targeted_fraction=0.5)
     assert {0, 136, 137, 199} <= set(edges) and len(edges) <= 9
 
 
@@ -127,7 +128,15 @@ def test_a_dot_moves_no_further_than_asked(settings, reach):
     assert 0.6 * reach < np.linalg.norm(centres - (10, 15), axis=1).max() < 1.1 * reach
 
 
-def test_noise_spares_flags_and_codes():
+def test_noise_skips_flags_and_codes():
     x = np.zeros((2000, 3), np.float32)
     augment(x, Recipe(noise=0.3), Layout(1, flags=1, vocabularies=(5,)), np.random.default_rng(0))
     np.testing.assert_allclose(x.std(axis=0), [0.3, 0, 0], atol=0.02)
+
+
+@pytest.mark.parametrize("name", ["train", "Examples", "Layout", "Recipe"])
+def test_docstring_examples_run(name):
+    public = getattr(nncore, name)
+    [example, *_] = doctest.DocTestFinder().find(public, globs=vars(nncore) | {"np": np})
+    failed, attempted = doctest.DocTestRunner().run(example)
+    assert attempted and not failed

@@ -6,8 +6,10 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 
 from nncore import DivergedError, Examples, Layout, Recipe, train
+from nncore.architecture import Architecture
+from nncore.layers.core import Dropout
 from nncore.network import Network
-from nncore.training.batches import Batches, batching
+from nncore.training.batches import Batches, batch_shape
 from nncore.training.optimizers import OPTIMIZERS
 
 LAYOUTS = {
@@ -21,9 +23,7 @@ def examples(rows=120, output="sigmoid", seed=0, dtype=np.float64, noise=0.5):
     rng = np.random.default_rng(seed)
     x = rng.normal(size=(rows, 4)).astype(dtype)
     signal = x[:, 0] - x[:, 1] + rng.normal(0, noise, rows)
-    y = {"identity": signal, "sigmoid": np.digitize(signal, [0]), "softmax": np.digitize(signal, [-1, 1])}[
-        output
-    ]
+    y = signal if output == "identity" else np.digitize(signal, [0] if output == "sigmoid" else [-1, 1])
     return Examples(x, y, LAYOUTS[output])
 
 
@@ -92,15 +92,15 @@ def test_stacked_folds_equal_folds_trained_alone(settings):
 
 
 @pytest.mark.parametrize("seed", range(20))
-def test_an_epoch_holds_every_row_once_with_an_equal_share(seed):
+def test_an_epoch_holds_every_row_once_with_equal_weight(seed):
     rows, batch_size = np.random.default_rng(seed).integers(1, (300, 70)).tolist()
     data = Examples(np.arange(rows, dtype=float)[:, None], np.zeros(rows), Layout(1))
     architecture = train(Recipe(epochs=1, batch_size=batch_size), [data])[0].architecture
     epoch = list(Batches(architecture, [data], [np.random.default_rng(0)]).epoch())
-    seen = np.concatenate([x[0, 0][shares[0, 0] > 0] for x, _, shares in epoch])
+    seen = np.concatenate([x[0, 0][sample_weight[0, 0] > 0] for x, _, sample_weight in epoch])
     assert sorted(seen) == list(range(rows))
-    assert sum(shares.sum() for *_, shares in epoch) == pytest.approx(len(epoch))
-    assert batching(rows, batch_size)[1] <= batch_size
+    assert sum(sample_weight.sum() for *_, sample_weight in epoch) == pytest.approx(len(epoch))
+    assert batch_shape(rows, batch_size)[1] <= batch_size
 
 
 @pytest.mark.parametrize("optimizer", OPTIMIZERS)
@@ -155,3 +155,56 @@ def test_a_category_embedding_learns_each_level():
     data = Examples(codes[:, None].astype(np.float32), effects[codes], Layout(0, vocabularies=(200,)))
     [trained] = train(Recipe(hidden=(), learning_rate=0.02, epochs=40, schedule="cosine"), [data])
     assert abs(trained.predict(np.arange(200.0)[:, None])[:, 0] - effects).max() < 0.1
+
+
+def reference_soap(gradients, rate, beta1, beta2):
+    """The steps of SOAP for one matrix, with Adam's first moment kept in the original coordinates."""
+    rows, columns = gradients[0].shape
+    left_covariance, right_covariance, mean, square = 0, 0, 0, np.zeros((rows, columns))
+    left, right = np.eye(rows), np.eye(columns)
+    for t, g in enumerate(gradients):
+        if t < 20 or t % 4 == 0:
+            left_covariance, right_covariance = (
+                0.95 * left_covariance + g @ g.T,
+                0.95 * right_covariance + g.T @ g,
+            )
+        if t in (2, 4, 8, 16, 32, 64, 128, 192):
+            new_left, new_right = np.linalg.eigh(left_covariance)[1], np.linalg.eigh(right_covariance)[1]
+            square = (new_left.T @ left) ** 2 @ square @ (right.T @ new_right) ** 2
+            left, right = new_left, new_right
+        mean = beta1 * mean + (1 - beta1) * g
+        square = beta2 * square + (1 - beta2) * (left.T @ g @ right) ** 2
+        adam = (left.T @ mean @ right / (1 - beta1 ** (t + 1))) / np.sqrt(square / (1 - beta2 ** (t + 1)))
+        yield rate * left @ adam @ right.T
+
+
+def test_soap_matches_a_plain_implementation():
+    architecture = Architecture(Recipe(hidden=(), beta2=0.99), Layout(3, output="softmax", outputs=3))
+    gradients = np.random.default_rng(0).normal(size=(200, 2, 3, 4))  # steps, networks, outputs, inputs
+    buffer = np.zeros((2, 12))
+    optimizer, steps = OPTIMIZERS["soap"](architecture, buffer), []
+    for gradient in gradients:
+        buffer[:] = gradient.reshape(2, 12)
+        optimizer.step(0.1)
+        steps.append(buffer.reshape(2, 3, 4).copy())
+    for network in range(2):
+        expected = list(reference_soap(gradients[:, network], 0.1, 0.9, 0.99))
+        np.testing.assert_allclose(np.array(steps)[:, network], expected, atol=1e-5)
+
+
+@pytest.mark.parametrize(("fades", "rates"), [(False, [0.4] * 8), (True, [0.4] * 4 + [0.3, 0.2, 0.1, 0])])
+def test_dropout_fades_to_zero_over_the_second_half(monkeypatch, fades, rates):
+    masks, forward = [], Dropout.forward
+    monkeypatch.setattr(Dropout, "forward", lambda self, x: masks.append(self.mask) or forward(self, x))
+    train(Recipe(hidden=(200,), dropout=0.4, dropout_fades=fades, epochs=8, batch_size=0), [examples()])
+    assert [(mask == 0).mean() for mask in masks] == pytest.approx(rates, abs=0.015)
+    assert [mask.mean() for mask in masks] == pytest.approx([1] * 8, abs=0.03)
+
+
+@pytest.mark.parametrize(("key", "decayed"), [("scale_decay", "scale"), ("embedding_decay", "projection")])
+def test_a_decay_shrinks_its_own_parameters_and_no_others(key, decayed):
+    without_gradient = examples()._replace(weights=np.zeros(120))
+    recipe = Recipe(embedding="periodic", feature_scale=True, learning_rate=0.1, epochs=3, **{key: 2.0})
+    [trained] = train(recipe, [without_gradient])
+    for name, values in trained.architecture.views(trained.snapshots).items():
+        np.testing.assert_allclose(values[-1], values[0] * ((1 - 0.1 * 2) ** 3 if name == decayed else 1))
