@@ -2,7 +2,7 @@
 
     python benchmarks/diagnosis.py [--seeds 0 1] [--verbose]
 
-Each case is a study of one trial, so the boosted trees are its only second opinion.
+Each case is a study of one trial, so the boosted trees are all that it is compared with.
 """
 
 import argparse
@@ -26,17 +26,17 @@ from sweeps.search.setup import new_setup
 from sweeps.store.record import Curves, Record, Reference, Trial
 
 FOLDS, SIGNALS, TREE_SECONDS = 3, 3, 0.5
-FRESH_SEEDS = (300, 301, 302, 303, 304)  # the rule was tuned on other seeds
+TEST_SEEDS = (300, 301, 302, 303, 304)  # the rule was tuned on other seeds
 CLASSES: dict[Task, int] = {"binary": 2, "multiclass": 3, "regression": 0}
 CLASS_METRICS, VALUE_METRICS = ("log_loss", "error_rate", "roc_auc", "balanced_error"), ("rmse", "mae")
 
 
-def straight(x: Array) -> Array:
+def linear(x: Array) -> Array:
     return x
 
 
 def curved(x: Array) -> Array:
-    """Even in every feature, so that no plane explains any of it."""
+    """Even in every feature, so that no linear model explains any of it."""
     return np.asarray((abs(x) - np.sqrt(2 / np.pi)) / np.sqrt(1 - 2 / np.pi))
 
 
@@ -51,41 +51,38 @@ class Cause(NamedTuple):
     name: str
     label: Label
     table: Table
-    changes: Params  # to the sound recipe
+    changes: Params  # to the base recipe
 
 
-SOUND = {"width": 32, "depth": 1, "learning_rate": 0.01, "lambda": 0.1, "epochs": 30, "batch_size": 128}
+BASE = {"width": 32, "depth": 1, "learning_rate": 0.01, "lambda": 0.1, "epochs": 30, "batch_size": 128}
 ANNEALED = {"schedule": "linear", "penalty": "decay", "learning_rate": 0.02, "lambda": 0.05}
-FREE = {"width": 64, "depth": 2, "lambda": 0.0, "epochs": 100}
+UNREGULARISED = {"width": 64, "depth": 2, "lambda": 0.0, "epochs": 100}
+DEEP_SIGMOID = {"width": 16, "depth": 6, "activation": "sigmoid", "optimizer": "sgd", "learning_rate": 0.1}
+LINEAR = {"depth": 0, "learning_rate": 0.03}
 CAUSES = (
     Cause("a sound network", "good_fit", Table(), {}),
     Cause("a sound, annealed network", "good_fit", Table(), ANNEALED),
-    Cause("a plane for a plane", "good_fit", Table(shape=straight), {"depth": 0, "learning_rate": 0.03}),
-    Cause("a plane for a curve", "high_bias", Table(), {"depth": 0}),
+    Cause("a linear model for a linear target", "good_fit", Table(shape=linear), LINEAR),
+    Cause("a linear model for a curve", "high_bias", Table(), {"depth": 0}),
     Cause("one hidden unit", "high_bias", Table(), {"width": 1}),
-    Cause("a crushing L2 penalty", "high_bias", Table(), {"lambda": 1000.0}),
-    Cause("a crushing decay", "high_bias", Table(), ANNEALED | {"lambda": 30.0}),
+    Cause("a huge L2 penalty", "high_bias", Table(), {"lambda": 1000.0}),
+    Cause("a huge decay", "high_bias", Table(), ANNEALED | {"lambda": 30.0}),
     Cause("nearly all units dropped", "high_bias", Table(), {"width": 16, "depth": 2, "dropout": 0.9}),
     Cause("a tiny rate", "high_bias", Table(), {"learning_rate": 2e-5}),
     Cause("a rate that never settles", "high_bias", Table(), {"depth": 3, "learning_rate": 0.5}),
     Cause("one epoch", "high_bias", Table(), {"epochs": 1}),
     Cause("weights that start at zero", "high_bias", Table(), {"init": "zeros"}),
+    Cause("six sigmoid layers", "high_bias", Table(), DEEP_SIGMOID),
+    Cause("few noisy rows", "high_variance", Table(rows=240, useless=3, noise=0.8), UNREGULARISED),
+    Cause("many useless features", "high_variance", Table(rows=450, shape=linear, useless=30), UNREGULARISED),
     Cause(
-        "six sigmoid layers",
-        "high_bias",
-        Table(),
-        {"width": 16, "depth": 6, "activation": "sigmoid", "optimizer": "sgd", "learning_rate": 0.1},
-    ),
-    Cause("few noisy rows", "high_variance", Table(rows=240, useless=3, noise=0.8), FREE),
-    Cause("many useless features", "high_variance", Table(rows=450, shape=straight, useless=30), FREE),
-    Cause(
-        "a free, annealed network",
+        "an unregularised, annealed network",
         "high_variance",
-        Table(rows=300, shape=straight, useless=8, noise=0.8),
-        FREE | ANNEALED | {"lambda": 0.0},
+        Table(rows=300, shape=linear, useless=8, noise=0.8),
+        UNREGULARISED | ANNEALED | {"lambda": 0.0},
     ),
     Cause(
-        "a plane for a curve, among useless features",
+        "a linear model for a curve, with useless features",
         "high_bias_and_variance",
         Table(rows=750, useless=60, noise=0.2),
         {"depth": 0, "lambda": 0.0},
@@ -152,29 +149,29 @@ def study(data: Dataset, task: Task, metric: str, trial: Trial) -> Record:
 
 
 def outcomes(seed: int) -> Iterator[Outcome]:
-    for place, (task, cause) in enumerate(product(CLASSES, CAUSES)):
+    for index, (task, cause) in enumerate(product(CLASSES, CAUSES)):
         metrics = CLASS_METRICS if CLASSES[task] else VALUE_METRICS
-        metric = metrics[(seed + place) % len(metrics)]
-        data = generate(cause.table, task, np.random.default_rng([seed, place]))
-        trial = run_trial(data, metric, SOUND | cause.changes | {"seed": seed})
+        metric = metrics[(seed + index) % len(metrics)]
+        data = generate(cause.table, task, np.random.default_rng([seed, index]))
+        trial = run_trial(data, metric, BASE | cause.changes | {"seed": seed})
         verdict = Diagnosis(study(data, task, metric, trial)).verdict(trial)
         follows = cause.label != "good_fit" and verdict.changes
         after = run_trial(data, metric, trial.params | verdict.changes).dev_error if follows else None
         yield Outcome(cause, task, metric, verdict, trial.dev_error, after)
 
 
-def _share(hits: Sequence[bool]) -> str:
+def _format_hits(hits: Sequence[bool]) -> str:
     return f"{sum(hits)}/{len(hits)} ({np.mean(hits):.0%})" if hits else "-"
 
 
 def _row(name: str, cases: Sequence[Outcome]) -> str:
     helped = [case.helped for case in cases if case.cause.label != "good_fit"]
-    return f"{name:<45}{_share([case.right for case in cases]):>16}{_share(helped):>16}"
+    return f"{name:<50}{_format_hits([case.right for case in cases]):>16}{_format_hits(helped):>16}"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description="Score the diagnosis on cases with a known cause.")
-    parser.add_argument("--seeds", type=int, nargs="+", default=FRESH_SEEDS)
+    parser.add_argument("--seeds", type=int, nargs="+", default=TEST_SEEDS)
     parser.add_argument("--verbose", action="store_true", help="print every case and its advice")
     options = parser.parse_args()
     with threadpool_limits(1):
@@ -183,7 +180,7 @@ def main() -> None:
         errors = f"{case.before:.3f}" + ("" if case.after is None else f" -> {case.after:.3f}")
         print(f"{'ok   ' if case.right else 'WRONG'} {case.cause.name}, {case.task}, {case.metric}: {errors}")
         print("     ", f"{case.verdict.label}.", case.verdict.advice, *case.verdict.symptoms)
-    print(f"{'cause':<45}{'right verdict':>16}{'advice helps':>16}")
+    print(f"{'cause':<50}{'right verdict':>16}{'advice helps':>16}")
     for cause in CAUSES:
         print(_row(cause.name, [case for case in cases if case.cause is cause]))
     print(_row("all", cases))

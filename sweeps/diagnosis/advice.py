@@ -1,63 +1,57 @@
-"""What to change in a recipe. Changes are in a study file's keys, and their sentence is made from them."""
+"""What to change in a recipe. Changes are given in a study file's keys."""
 
 from collections.abc import Collection
 from itertools import groupby
-from typing import Any
 
 from nncore.recipe import MAX_WIDTH
 from sweeps.config.space import Params
+from sweeps.diagnosis import typical
 from sweeps.diagnosis.symptoms import Symptom, best_epoch
-from sweeps.diagnosis.typical import (
-    FIRM_DROPOUT,
-    HEAVY_DROPOUT,
-    LIGHT_DROPOUT,
-    LIGHT_LAMBDA,
-    firm_lambda,
-    is_regularised,
-    is_slow,
-    usual_rate,
-)
+from sweeps.diagnosis.typical import is_regularised, is_slow, usual_lambda, usual_rate
 from sweeps.formatting import format_toml, join_words, round_significant
 from sweeps.store.record import Setup, Trial
 
-STEP = 3  # the factor of a change that should be felt, and not overshoot
-AMPLE_WIDTH, AMPLE_DEPTH = 64, 2
-NARROW = 16  # units
+CHANGE_FACTOR = 3  # enough to have an effect, and not to overshoot
+LARGE_WIDTH, LARGE_DEPTH = 64, 2
+MIN_WIDTH = 16  # a narrower layer limits what a network can learn
 HEAVY_NOISE = 0.3
-CRAWLING = 100  # times below the usual rate, where even a learning curve shows no movement
+FIELDS = {"lambda": "lambda_"}  # where a recipe's field is not named as its key
+STALLED_FACTOR = 100  # times below the usual rate, where even a learning curve shows no movement
+
+
+def against_failure(trial: Trial, setup: Setup) -> Params:
+    """Changes that save memory."""
+    narrower = _resize(trial, [max(1, units // 2) for units in trial.recipe.hidden])
+    return narrower or {"batch_size": max(1, (trial.recipe.batch_size or setup.train_rows) // CHANGE_FACTOR)}
 
 
 def against_divergence(trial: Trial, setup: Setup) -> Params:
-    recipe = trial.recipe
-    if "memory" in (trial.failure or ""):
-        narrower = _resized(trial, [max(1, units // 2) for units in recipe.hidden])
-        return narrower or {"batch_size": max(1, (recipe.batch_size or setup.train_rows) // STEP)}
-    changes = _textbook_start(trial)
-    if "lambda" in (lighter := _lighter(trial, setup)):  # a pull longer than a weight flips it, and grows
-        changes["lambda"] = lighter["lambda"]
-    return changes if changes and recipe.learning_rate <= usual_rate(recipe) else changes | slower(trial)
+    changes, recipe = _fix_scaling_and_init(trial), trial.recipe
+    if "lambda" in (eased := _ease_heavy_regularisation(trial, setup)):  # a huge penalty overshoots zero
+        changes["lambda"] = eased["lambda"]
+    return changes if changes and recipe.learning_rate <= usual_rate(recipe) else changes | lower_rate(trial)
 
 
 def against_bias(trial: Trial, setup: Setup, symptoms: Collection[Symptom]) -> Params:
     """Capacity comes last: a larger network is no use until this one trains as well as it can."""
     recipe = trial.recipe
     if "rate_too_high" in symptoms:
-        return _textbook_start(trial) | slower(trial)
-    if changes := _textbook_start(trial):
+        return _fix_scaling_and_init(trial) | lower_rate(trial)
+    if changes := _fix_scaling_and_init(trial):
         return changes
     if recipe.activation == "sigmoid" and ("vanishing" in symptoms or "saturated" in symptoms):
         return {"activation": "relu"}
-    if changes := _lighter(trial, setup):
+    if changes := _ease_heavy_regularisation(trial, setup):
         return changes
-    is_roomy = min(recipe.hidden, default=0) >= NARROW
-    is_crawling = CRAWLING * recipe.learning_rate <= usual_rate(recipe)
-    if "still_improving" in symptoms or is_crawling or (is_roomy and is_slow(recipe)):
-        return further(trial) | (_larger(trial) if recipe.hidden and not is_roomy else {})
-    if "dead" in symptoms and is_roomy:
-        return _unregularised(trial, setup) or {"activation": "leaky_relu"}
-    if recipe.lambda_ > firm_lambda(recipe, setup):
-        return _unregularised(trial, setup)
-    return _larger(trial) or _unregularised(trial, setup) or _richer(trial, setup)
+    is_wide = min(recipe.hidden, default=0) >= MIN_WIDTH
+    is_stalled = STALLED_FACTOR * recipe.learning_rate <= usual_rate(recipe)
+    if "still_improving" in symptoms or is_stalled or (is_wide and is_slow(recipe)):
+        return train_further(trial) | (_enlarge(trial) if recipe.hidden and not is_wide else {})
+    if "dead" in symptoms and is_wide:
+        return _ease_regularisation(trial, setup) or {"activation": "leaky_relu"}
+    if recipe.lambda_ > usual_lambda(recipe, setup):
+        return _ease_regularisation(trial, setup)
+    return _enlarge(trial) or _ease_regularisation(trial, setup) or _add_capacity(trial, setup)
 
 
 def against_variance(trial: Trial, setup: Setup, symptoms: Collection[Symptom]) -> Params:
@@ -65,112 +59,102 @@ def against_variance(trial: Trial, setup: Setup, symptoms: Collection[Symptom]) 
     if recipe.init == "large" and recipe.hidden:
         return {"init": "auto"}
     if "rate_too_high" in symptoms:
-        return slower(trial)
+        return lower_rate(trial)
     if "still_improving" in symptoms:  # a penalty would only slow it down
-        return further(trial)
+        return train_further(trial)
     if "overtrained" in symptoms and trial.curves and is_regularised(recipe, setup):
         return {"epochs": best_epoch(trial.curves)}
-    return _firmer(trial, setup)
+    return _regularise(trial, setup)
 
 
 def against_both(trial: Trial, setup: Setup, symptoms: Collection[Symptom]) -> Params:
-    """Bias first. A network that grows would overfit more, so it gets a firmer penalty too."""
+    """Bias first. A network that grows would overfit more, so it gets a stronger penalty too."""
     changes = against_bias(trial, setup, symptoms)
-    if changes.keys() & {"hidden", "width", "depth"}:
-        return changes | _firmer(trial, setup)
-    return changes
+    return changes | _regularise(trial, setup) if changes.keys() & {"hidden", "width", "depth"} else changes
 
 
-def further(trial: Trial) -> Params:
+def train_further(trial: Trial) -> Params:
     """For a trial that was still improving."""
     recipe = trial.recipe
     if is_slow(recipe):
         return {"learning_rate": usual_rate(recipe) / 2}  # short of it, since the trial may be nearly there
-    return {"epochs": STEP * recipe.epochs}
+    return {"epochs": CHANGE_FACTOR * recipe.epochs}
 
 
-def slower(trial: Trial) -> Params:
+def lower_rate(trial: Trial) -> Params:
     recipe = trial.recipe
-    return {"learning_rate": round_significant(min(recipe.learning_rate / STEP, usual_rate(recipe)))}
+    return {"learning_rate": round_significant(min(recipe.learning_rate / CHANGE_FACTOR, usual_rate(recipe)))}
 
 
-def sentence(trial: Trial, changes: Params) -> str:
+def describe(trial: Trial, changes: Params) -> str:
     """As in 'Raise lambda from 0 to 2 and dropout from 0 to 0.2.'"""
-    steps = [_step(key, _current(trial, key), value) for key, value in changes.items()]
-    clauses = [
-        f"{verb} {join_words([words for _, words in group])}"
-        for verb, group in groupby(steps, lambda step: step[0])
-    ]
-    text = ", and ".join(clauses)
+    steps = []
+    for key, new in changes.items():
+        if isinstance(new, int | float):
+            old = trial.params[key] if key in trial.params else getattr(trial.recipe, FIELDS.get(key, key))
+            verb = "raise" if new > old else "lower"
+            steps.append((verb, f"{key} from {format_toml(old)} to {format_toml(new)}"))
+        else:
+            steps.append(("set", f"{key} = {format_toml(new)}"))
+    groups = groupby(steps, lambda step: step[0])
+    text = ", and ".join(f"{verb} {join_words([words for _, words in group])}" for verb, group in groups)
     return f"{text[0].upper()}{text[1:]}."
 
 
-def _step(key: str, old: Any, new: Any) -> tuple[str, str]:
-    if isinstance(new, int | float):
-        return "raise" if new > old else "lower", f"{key} from {format_toml(old)} to {format_toml(new)}"
-    return "set", f"{key} = {format_toml(new)}"
-
-
-def _current(trial: Trial, key: str) -> Any:
-    if key in trial.params:
-        return trial.params[key]
-    return getattr(trial.recipe, "lambda_" if key == "lambda" else key)
-
-
-def _textbook_start(trial: Trial) -> Params:
+def _fix_scaling_and_init(trial: Trial) -> Params:
     recipe = trial.recipe
     changes = {"scaling": "standard"} if recipe.scaling == "none" else {}
-    badly_started = recipe.init == "large" or (recipe.init == "zeros" and recipe.hidden)
-    return changes | {"init": "auto"} if badly_started else changes
+    has_bad_init = recipe.init == "large" or (recipe.init == "zeros" and recipe.hidden)
+    return changes | {"init": "auto"} if has_bad_init else changes
 
 
-def _firmer(trial: Trial, setup: Setup) -> Params:
+def _regularise(trial: Trial, setup: Setup) -> Params:
     recipe = trial.recipe
-    changes = {"lambda": round_significant(max(2 * recipe.lambda_, firm_lambda(recipe, setup)))}
-    if min(recipe.hidden, default=0) >= NARROW and recipe.dropout < LIGHT_DROPOUT:
-        changes["dropout"] = FIRM_DROPOUT
+    changes = {"lambda": round_significant(max(2 * recipe.lambda_, usual_lambda(recipe, setup)))}
+    if min(recipe.hidden, default=0) >= MIN_WIDTH and recipe.dropout < typical.LIGHT_DROPOUT:
+        changes["dropout"] = typical.USUAL_DROPOUT
     return changes
 
 
-def _lighter(trial: Trial, setup: Setup) -> Params:
+def _ease_heavy_regularisation(trial: Trial, setup: Setup) -> Params:
     """Eases whichever regularisers are heavy enough to stop a network from learning."""
-    recipe, firm, changes = trial.recipe, firm_lambda(trial.recipe, setup), {}
-    if recipe.lambda_ > STEP * firm:
-        changes["lambda"] = round_significant(LIGHT_LAMBDA * firm)
-    if recipe.hidden and recipe.dropout > HEAVY_DROPOUT:
-        changes["dropout"] = LIGHT_DROPOUT
+    recipe, usual, changes = trial.recipe, usual_lambda(trial.recipe, setup), {}
+    if recipe.lambda_ > CHANGE_FACTOR * usual:
+        changes["lambda"] = round_significant(typical.LIGHT_LAMBDA * usual)
+    if recipe.hidden and recipe.dropout > typical.HEAVY_DROPOUT:
+        changes["dropout"] = typical.LIGHT_DROPOUT
     if recipe.noise > HEAVY_NOISE:
         changes["noise"] = 0.0
     return changes
 
 
-def _unregularised(trial: Trial, setup: Setup) -> Params:
-    """Eases the moderate ones too."""
+def _ease_regularisation(trial: Trial, setup: Setup) -> Params:
+    """Eases moderate regularisers too."""
     recipe, changes = trial.recipe, {}
-    if recipe.lambda_ > LIGHT_LAMBDA * firm_lambda(recipe, setup):
-        changes["lambda"] = round_significant(LIGHT_LAMBDA * recipe.lambda_)
-    if recipe.hidden and recipe.dropout > LIGHT_DROPOUT:
+    if recipe.lambda_ > typical.LIGHT_LAMBDA * usual_lambda(recipe, setup):
+        changes["lambda"] = round_significant(typical.LIGHT_LAMBDA * recipe.lambda_)
+    if recipe.hidden and recipe.dropout > typical.LIGHT_DROPOUT:
         changes["dropout"] = 0.0
     return changes
 
 
-def _larger(trial: Trial) -> Params:
-    """Up to an ample size, beyond which size is seldom what is missing."""
+def _enlarge(trial: Trial) -> Params:
+    """Up to a large size, beyond which size is seldom what is missing."""
     hidden = trial.recipe.hidden
-    if hidden and min(hidden) >= AMPLE_WIDTH:
-        return _resized(trial, [*hidden, *hidden[-1:] * (AMPLE_DEPTH - len(hidden))])
-    return _resized(trial, [max(units, AMPLE_WIDTH) for units in hidden or [AMPLE_WIDTH]])
+    if hidden and min(hidden) >= LARGE_WIDTH:
+        return _resize(trial, [*hidden, *hidden[-1:] * (LARGE_DEPTH - len(hidden))])
+    return _resize(trial, [max(units, LARGE_WIDTH) for units in hidden or [LARGE_WIDTH]])
 
 
-def _richer(trial: Trial, setup: Setup) -> Params:
-    """For an ample network that trains well, and still fits less closely than is achievable."""
+def _add_capacity(trial: Trial, setup: Setup) -> Params:
+    """For a large network that trains well, and still fits less closely than is achievable."""
     recipe = trial.recipe
     if recipe.embedding == "none" and setup.table.number_names and not setup.spec.data.image_shape:
         return {"embedding": "piecewise"}  # gives a network the sharp steps that trees have
-    return _resized(trial, [min(2 * units, MAX_WIDTH) for units in recipe.hidden]) | further(trial)
+    return _resize(trial, [min(2 * units, MAX_WIDTH) for units in recipe.hidden]) | train_further(trial)
 
 
-def _resized(trial: Trial, hidden: list[int]) -> Params:
+def _resize(trial: Trial, hidden: list[int]) -> Params:
     """In whichever keys the study uses for the layers."""
     if tuple(hidden) == trial.recipe.hidden:
         return {}

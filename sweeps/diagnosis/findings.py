@@ -1,105 +1,92 @@
 """What a study says as a whole: what mattered, which ranges to widen, and how trees compare."""
 
 from collections.abc import Iterator, Sequence
-from statistics import fmean
 
 from sweeps.config.space import DOMAINS, Choices, Range
-from sweeps.diagnosis.thresholds import Yardsticks
-from sweeps.diagnosis.typical import firm_lambda
+from sweeps.diagnosis.thresholds import Thresholds
+from sweeps.diagnosis.typical import usual_lambda
 from sweeps.evaluate.comparison import compare
 from sweeps.formatting import format_error, format_toml, join_words, round_significant
 from sweeps.store.record import Record, Trial
 
-MATTERS, MOST_NAMED = 0.1, 3  # a share of the importance, and how many keys to name
-FEWEST_TRIALS, LEADERS, FEWEST_AT_EDGE, FEWEST_ELSEWHERE = 12, 5, 4, 5
+MIN_IMPORTANCE, MAX_NAMED_KEYS = 0.1, 3
+MIN_TRIALS, LEADERS, MIN_AT_EDGE, MIN_ELSEWHERE = 12, 5, 4, 5
 EDGE = 0.15  # of a range, at either end
-WIDER = 3  # times, on a log scale
-NO_PENALTY = 1e-3  # of a firm lambda; less than this is as good as none
-UNORDERED = ("seed",)
-SURE = 2  # standard errors
+WIDENING_FACTOR = 3  # on a log scale
+NEGLIGIBLE_LAMBDA = 1e-3  # of the usual one
+STANDARD_ERRORS = 2
 
 
-def findings(record: Record, yardsticks: Yardsticks) -> list[str]:
+def findings(record: Record, thresholds: Thresholds) -> Iterator[str]:
     if not record.best:
-        return []
-    return [*_what_mattered(record), *_ranges_to_widen(record), *_against_trees(record, yardsticks)]
-
-
-def _what_mattered(record: Record) -> Iterator[str]:
+        return
     importance = record.result.importance if record.result else {}
-    named = [f"{key} ({share:.0%})" for key, share in importance.items() if share >= MATTERS]
+    named = [f"{key} ({value:.0%})" for key, value in importance.items() if value >= MIN_IMPORTANCE]
     if named and len(importance) > 1:
-        yield f"{join_words(named[:MOST_NAMED])} mattered most."
+        yield f"{join_words(named[:MAX_NAMED_KEYS])} mattered most."
+    yield from _ranges_to_widen(record, importance)
+    yield from _compare_with_trees(record, thresholds)
 
 
-def _ranges_to_widen(record: Record) -> Iterator[str]:
-    setup, importance = record.setup, record.result.importance if record.result else {}
+def _ranges_to_widen(record: Record, importance: dict[str, float]) -> Iterator[str]:
     # A trial that repeats another for longer is not fresh evidence.
-    tried = [trial for trial in record.trials if trial.origin != "longer"]
+    tried = [trial for trial in record.trials if trial.origin != "longer" and trial.state != "failed"]
     leaders = [trial for trial in record.ranking if trial.origin != "longer"][:LEADERS]
-    if len(tried) < FEWEST_TRIALS or len(leaders) < LEADERS:
+    if len(tried) < MIN_TRIALS or len(leaders) < LEADERS:
         return
-    for key in setup.searched:
-        set_by_budget = key == "epochs" and key not in setup.spec.space
+    for key in record.setup.searched:
+        set_by_budget = key == "epochs" and key not in record.setup.spec.space
         # The sampler crowds around its leaders even in a key that does nothing.
-        matters = not importance or importance.get(key, 0) >= MATTERS
-        if matters and DOMAINS[key].limits and key not in UNORDERED and not set_by_budget:
-            yield from _widened(record, key, leaders, tried)
+        matters = not importance or importance.get(key, 0) >= MIN_IMPORTANCE
+        if matters and DOMAINS[key].limits and key != "seed" and not set_by_budget:
+            yield from _widen(record, key, leaders, tried)
 
 
-def _widened(record: Record, key: str, leaders: Sequence[Trial], tried: Sequence[Trial]) -> Iterator[str]:
+def _widen(record: Record, key: str, leaders: Sequence[Trial], tried: Sequence[Trial]) -> Iterator[str]:
     dimension = record.setup.space[key]
-    places = [dimension.position(trial.params[key]) for trial in leaders]
-    end = round(places[0])
-    at_edge = sum(abs(place - end) <= EDGE for place in places)
-    if abs(places[0] - end) > EDGE or at_edge < FEWEST_AT_EDGE:
+    positions = [dimension.position(trial.params[key]) for trial in leaders]
+    end = round(positions[0])
+    at_edge = sum(abs(each - end) <= EDGE for each in positions)
+    if abs(positions[0] - end) > EDGE or at_edge < MIN_AT_EDGE:
         return
-    if sum(abs(dimension.position(trial.params[key]) - end) > EDGE for trial in tried) < FEWEST_ELSEWHERE:
+    if sum(abs(dimension.position(trial.params[key]) - end) > EDGE for trial in tried) < MIN_ELSEWHERE:
         return
-    if (beyond := _beyond(record, key, upward=bool(end))) is not None:
+    if (bound := _new_bound(record, key, upward=bool(end))) is not None:
         setting = f"{'high' if end else 'low'} = " if isinstance(dimension, Range) else ""
         evidence = f"{at_edge} of the best {LEADERS} sit at its {'top' if end else 'bottom'}"
-        yield f"Widen {key} to {setting}{format_toml(beyond)}: {evidence}."
+        yield f"Widen {key} to {setting}{format_toml(bound)}: {evidence}."
 
 
-def _beyond(record: Record, key: str, *, upward: bool) -> float | None:
+def _new_bound(record: Record, key: str, *, upward: bool) -> float | None:
     """A new end for the range, or None if there is nothing beyond the old one."""
-    setup, kind, dimension = record.setup, DOMAINS[key], record.setup.space[key]
+    setup, domain, dimension = record.setup, DOMAINS[key], record.setup.space[key]
     low, high = dimension.low, dimension.high
-    if isinstance(dimension, Choices) and (
-        len(dimension.values) < 3 or (key in ("batch_size", "patience") and not low)
-    ):
-        return None  # two choices are both edges, and 0 stands for "all" or "never"
-    if key == "lambda" and not upward and low < NO_PENALTY * firm_lambda(record.ranking[0].recipe, setup):
+    zero_is_special = key in ("batch_size", "patience") and not low  # it stands for "all" or "never"
+    if isinstance(dimension, Choices) and (len(dimension.values) < 3 or zero_is_special):
+        return None  # of two choices, both are edges
+    negligible = NEGLIGIBLE_LAMBDA * usual_lambda(record.ranking[0].recipe, setup)
+    if key == "lambda" and not upward and low < negligible:
         return None
-    if dimension.log if isinstance(dimension, Range) else high >= 2 * WIDER * low > 0:
-        wanted = high * WIDER if upward else low / WIDER
+    if dimension.log if isinstance(dimension, Range) else high >= 2 * WIDENING_FACTOR * low > 0:
+        wanted = high * WIDENING_FACTOR if upward else low / WIDENING_FACTOR
     else:
         wanted = high + (high - low) / 2 if upward else low - (high - low) / 2
-    least, most = kind.limits or (low, high)
-    least = max(least, 1) if kind.type is int else least  # no layers at all is another kind of model
-    new = min(
-        max(
-            round(wanted + (0.01 if upward else -0.01)) if kind.type is int else round_significant(wanted),
-            least,
-        ),
-        most,
-    )
-    return kind.type(new) if not low <= new <= high and (new > high) == upward else None
+    lowest, highest = domain.limits or (low, high)
+    if domain.type is int:  # at least 1, since no layers at all is another kind of model
+        wanted = max(1, round(wanted + (0.01 if upward else -0.01)))
+    new = min(max(wanted if domain.type is int else round_significant(wanted), lowest), highest)
+    return domain.type(new) if not low <= new <= high and (new > high) == upward else None
 
 
-def _against_trees(record: Record, yardsticks: Yardsticks) -> Iterator[str]:
-    if not record.reference or not (scores := record.reference.dev_scores):
+def _compare_with_trees(record: Record, thresholds: Thresholds) -> Iterator[str]:
+    if not record.reference or (trees := thresholds.trees) is None:
         return
-    best, result, trees, folds = record.ranking[0], record.current_result, fmean(scores), len(scores)
-    # The final model has no scores by fold, so it is moved as the best trial's error moves on these.
-    rival, error = ("final model", result.expected_error) if result else ("best trial", best.dev_error)
-    if best.dev_error:
-        error *= fmean(best.dev_scores[:folds]) / best.dev_error
+    best, result, scores = record.ranking[0], record.current_result, record.reference.dev_scores
+    model, error = ("final model", result.expected_error) if result else ("best trial", best.dev_error)
     paired = compare(best, best.model_copy(update={"dev_scores": scores}), record.setup).standard_error
-    margin = yardsticks.fold_noise if paired is None else SURE * paired
-    where = "" if folds == record.setup.folds else f" on {folds} of {record.setup.folds} folds"
-    outcome = (
-        "beat" if trees < error - margin else "trail" if trees > error + margin else "are within noise of"
-    )
-    yield f"Quick boosted trees {outcome} the {rival}: {format_error(trees)} against {format_error(error)}{where}."
+    margin = thresholds.fold_std if paired is None else STANDARD_ERRORS * paired
+    outcome = "are within noise of" if abs(trees - error) <= margin else "beat" if trees < error else "trail"
+    folds = record.setup.folds
+    basis = "" if len(scores) == folds else f", estimated from {len(scores)} of {folds} folds"
+    errors = f"{format_error(trees)} against {format_error(error)}"
+    yield f"Quick boosted trees {outcome} the {model}: {errors}{basis}."

@@ -3,56 +3,47 @@
 from math import sqrt
 from statistics import fmean
 
+from sweeps.evaluate.comparison import corrected_error
 from sweeps.store.record import Record, Trial
 
-MATERIAL_SHARE = 0.15  # of √(achievable × (constant − achievable))
-SMALLEST_SHARE = 0.02  # of the constant's error
+EFFECT_FRACTION = 0.15  # of √(achievable × (constant − achievable))
+MIN_EFFECT_FRACTION = 0.02  # of the constant's error
 STANDARD_ERRORS = 1.5
-MOST_SPREAD = 2  # times what the rows explain; more is the mark of an erratic trial, and excuses nothing
+MAX_NOISE_RATIO = 2  # of the std over folds to that of sampling the rows; more means an erratic trial
 
 
-class Yardsticks:
+class Thresholds:
     def __init__(self, record: Record) -> None:
         setup, best = record.setup, record.best
         self.constant = fmean(setup.constant_scores)
-        self.trees = _trees_error(record)
+        self._reference = best.dev_scores if best else setup.constant_scores
+        trees = record.reference.dev_scores if record.reference else ()
+        self.trees = corrected_error(trees, self._reference) if trees else None
         self.target = setup.spec.validation.target_error
         reached = min(self.constant, best.dev_error if best else self.constant)
         reached = reached if self.trees is None else min(reached, self.trees)
         self.achievable = reached if self.target is None else self.target
 
-        # A difference is material on the scale of both the error that is left and the error that was
-        # removed, so the bar falls as the achievable error nears either zero or the constant's.
+        # The least difference that matters. It shrinks as the achievable error nears zero or the constant's.
         scale = sqrt(self.achievable * max(0.0, self.constant - self.achievable))
-        self.material = max(MATERIAL_SHARE * scale, SMALLEST_SHARE * self.constant)
+        self.min_effect = max(EFFECT_FRACTION * scale, MIN_EFFECT_FRACTION * self.constant)
         # The standard deviation of one fold's error: measured if it can be, and else as for a mean over rows.
         self._variance_per_error = self.constant / setup.dev_rows
-        by_rows = sqrt(reached * self._variance_per_error)
-        self.fold_noise = min(best.dev_spread, MOST_SPREAD * by_rows) if best and setup.folds > 1 else by_rows
-
-        scores = best.dev_scores if best else setup.constant_scores
-        self._luck = [fmean(scores[: folds + 1]) - fmean(scores) for folds in range(len(scores))]
+        sampling_std = sqrt(reached * self._variance_per_error)
+        measured = best.dev_spread if best and setup.folds > 1 else sampling_std
+        self.fold_std = min(measured, MAX_NOISE_RATIO * sampling_std)
 
     def tolerance(self, folds: int, bias: float = 0) -> float:
-        """The least difference that is both material and beyond the noise of so many folds.
+        """The least difference that both matters and is beyond the noise of so many folds.
 
         A trial with a bias errs on more rows than the best one does, and its scores are noisier for it.
         """
-        variance = self.fold_noise**2 + max(0.0, bias) * self._variance_per_error
-        return max(self.material, STANDARD_ERRORS * sqrt(variance / folds))
+        variance = self.fold_std**2 + max(0.0, bias) * self._variance_per_error
+        return max(self.min_effect, STANDARD_ERRORS * sqrt(variance / folds))
 
     def dev_error(self, trial: Trial) -> float:
-        """Over all folds: a pruned trial's is corrected by how hard the best trial found the same ones."""
-        return max(0.0, trial.dev_error - self._luck[len(trial.dev_scores) - 1])
+        """Over all folds: a pruned trial's is corrected for the folds that it skipped."""
+        return corrected_error(trial.dev_scores, self._reference)
 
     def beats_constant(self, error: float) -> bool:
-        return error < (1 - SMALLEST_SHARE) * self.constant
-
-
-def _trees_error(record: Record) -> float | None:
-    """Over all folds, though the trees may have met only the first: they are paired with the best trial."""
-    if not record.reference or not (trees := record.reference.dev_scores):
-        return None
-    scores = record.best.dev_scores if record.best else record.setup.constant_scores
-    shared = fmean(scores[: len(trees)])
-    return fmean(trees) * fmean(scores) / shared if shared else fmean(scores) + fmean(trees)
+        return error < (1 - MIN_EFFECT_FRACTION) * self.constant

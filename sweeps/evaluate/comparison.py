@@ -1,7 +1,8 @@
-"""Is one trial really better than another?"""
+"""Comparing trials on the folds that they share."""
 
-from math import atan, cos, inf, pi, sin, sqrt
-from statistics import fmean, variance
+from collections.abc import Sequence
+from math import inf, sqrt
+from statistics import fmean, median, variance
 from typing import NamedTuple
 
 from sweeps.store.record import Record, Setup, Trial
@@ -10,7 +11,7 @@ SIGNIFICANCE = 0.05
 
 
 class Comparison(NamedTuple):
-    difference: float  # the first trial's mean dev error less the second's, on the folds that both finished
+    difference: float  # the first trial's mean dev error minus the second's, on the folds that both finished
     standard_error: float | None  # None with a single fold, as is p
     p_value: float | None
     folds: int
@@ -29,27 +30,25 @@ def compare(first: Trial, second: Trial, setup: Setup) -> Comparison:
     mean, folds = fmean(differences), len(differences)
     if folds < 2:
         return Comparison(mean, None, None, folds)
+    from scipy.special import stdtr  # Student's t; scipy.stats takes far longer to import
+
     error = sqrt((1 / folds + setup.dev_rows / setup.train_rows) * variance(differences))
     t = abs(mean) / error if error else inf if mean else 0.0
-    return Comparison(mean, error, two_sided_p(t, folds - 1), folds)
+    return Comparison(mean, error, float(2 * stdtr(folds - 1, -t)), folds)
 
 
 def tied_with_best(record: Record) -> set[int]:
     """The complete trials that the folds cannot tell from the best, which is among them."""
-    if not record.best:
-        return set()
     best, setup = record.best, record.setup
-    if setup.folds == 1:
-        return {best.number}
+    if not best or setup.folds == 1:
+        return {best.number} if best else set()
     return {trial.number for trial in record.ranking if not compare(trial, best, setup).significant}
 
 
-def two_sided_p(t: float, freedom: int) -> float:
-    """Student's t by its finite series, since importing SciPy would double the time of `sweeps show`."""
-    angle, odd = atan(t / sqrt(freedom)), freedom % 2
-    term, total = cos(angle) if odd else 1.0, 0.0
-    for power in range(odd, freedom - 1, 2):
-        total += term
-        term *= cos(angle) ** 2 * (power + 1) / (power + 2)
-    inside = (angle + sin(angle) * total) * 2 / pi if odd else sin(angle) * total
-    return max(0.0, 1 - inside)
+def corrected_error(scores: Sequence[float], *references: Sequence[float]) -> float:
+    """The error over all folds, estimated from `scores` on the first few, as of a pruned trial.
+
+    Each reference has scores on all folds, and so shows how much harder than average the first few are.
+    """
+    excess = median(fmean(each[: len(scores)]) - fmean(each) for each in references)
+    return max(0.0, fmean(scores) - excess)

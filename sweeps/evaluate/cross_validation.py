@@ -12,19 +12,19 @@ from nncore.health import Health, measure_health
 from nncore.network import raw_outputs
 from sweeps.data.dataset import Dataset, Rows, subsample
 from sweeps.data.preprocessing import Preprocessor, fit_preprocessor
-from sweeps.evaluate.metrics import METRICS
+from sweeps.evaluate.metrics import METRICS, training_loss
 
 TRAIN_ERROR_ROWS = 4096  # of each fold's training rows
 CURVE_ROWS = 384
-BLOWN_UP = 3  # times both the untrained network's error and a constant's
-CACHED_VALUES = 10_000_000  # folds stay encoded between trials if all of them hold fewer raw values
+DIVERGENCE_FACTOR = 3  # times both the untrained network's error and a constant's
+MAX_CACHED_VALUES = 10_000_000  # folds stay encoded between trials if all of them hold fewer raw values
 
 
 class Job(NamedTuple):
     recipe: Recipe
     metric: str
     image: tuple[int, ...] | None = None
-    calibrated: bool = False  # whether the search judges outputs as the final model will use them
+    calibrated: bool = False  # whether `calibrated_error` is after temperature scaling, or just the dev error
 
 
 class FoldResult(NamedTuple):
@@ -39,19 +39,19 @@ class FoldResult(NamedTuple):
     weights: Array
 
 
-class Encoded(NamedTuple):
+class EncodedFold(NamedTuple):
     preprocessor: Preprocessor
     examples: Examples
     dev_x: Array
-    scored: Rows  # the places, among the examples, that measure train error
-    train_probe: Rows  # and those that draw its curve
-    dev_probe: Rows
+    train_error_rows: Rows  # indices into the examples
+    train_curve_rows: Rows
+    dev_curve_rows: Rows
 
 
 def evaluate_folds(data: Dataset, job: Job, folds: Sequence[int]) -> list[FoldResult]:
     """Raises DivergedError if any fold's loss overflows or blows up."""
     values = (data.features.numbers.size + 8 * data.features.codes.size) * len(data.folds)
-    encode = _encode_and_keep if values < CACHED_VALUES else _encode
+    encode = _encode_cached if values < MAX_CACHED_VALUES else _encode
     encoded = [encode(data, fold, job.recipe.scaling, job.image) for fold in folds]
     networks = train(job.recipe, [each.examples for each in encoded], keys=folds)
     with np.errstate(all="ignore"):
@@ -72,7 +72,7 @@ def constant_error(data: Dataset, metric: str, fitted_on: Rows, scored_on: Rows)
     return float(METRICS[metric](np.tile(constant, (len(scored_on), 1)), *data.y_and_weights(scored_on)))
 
 
-def _encode(data: Dataset, fold: int, scaling: str, image: tuple[int, ...] | None) -> Encoded:
+def _encode(data: Dataset, fold: int, scaling: str, image: tuple[int, ...] | None) -> EncodedFold:
     rows, dev = data.folds[fold]
     preprocessor = fit_preprocessor(data, rows, scaling, image)
     examples = Examples(
@@ -81,19 +81,18 @@ def _encode(data: Dataset, fold: int, scaling: str, image: tuple[int, ...] | Non
         preprocessor.layout(data.n_classes, image),
         None if data.weights is None else data.weights[rows],
     )
-    scored = subsample(np.arange(len(rows)), TRAIN_ERROR_ROWS)
-    probes = subsample(scored, CURVE_ROWS), subsample(np.arange(len(dev)), CURVE_ROWS)
-    return Encoded(
-        preprocessor, examples, preprocessor.transform(data.features, scaling, dev), scored, *probes
-    )
+    sample = subsample(np.arange(len(rows)), TRAIN_ERROR_ROWS)
+    curve_rows = subsample(sample, CURVE_ROWS), subsample(np.arange(len(dev)), CURVE_ROWS)
+    dev_x = preprocessor.transform(data.features, scaling, dev)
+    return EncodedFold(preprocessor, examples, dev_x, sample, *curve_rows)
 
 
-_encode_and_keep = lru_cache(maxsize=32)(_encode)
+_encode_cached = lru_cache(maxsize=32)(_encode)
 
 
-def _score(data: Dataset, job: Job, fold: int, encoded: Encoded, network: Trained) -> FoldResult:
-    (rows, dev), metric, preprocessor = data.folds[fold], METRICS[job.metric], encoded.preprocessor
-    x, final = encoded.examples.x, network.snapshots[-1:]
+def _score(data: Dataset, job: Job, fold: int, encoded: EncodedFold, network: Trained) -> FoldResult:
+    (rows, dev), metric, final = data.folds[fold], METRICS[job.metric], network.snapshots[-1:]
+    preprocessor, examples, dev_x, train_error_rows, train_curve_rows, dev_curve_rows = encoded
 
     def outputs(weights: Array, x: Array) -> Array:
         z = raw_outputs(network.architecture, weights, x)
@@ -101,26 +100,23 @@ def _score(data: Dataset, job: Job, fold: int, encoded: Encoded, network: Traine
             raise DivergedError("The outputs overflowed.")
         return z if data.n_classes else preprocessor.unscale_target(z)
 
-    probe = rows[encoded.train_probe]
-    history = outputs(network.snapshots, x[encoded.train_probe])
-    loss = "log_loss" if data.n_classes else "rmse"
-    first, last = METRICS[loss](history[[0, -1]], *data.y_and_weights(probe))
-    if last > BLOWN_UP * first and last > BLOWN_UP * constant_error(data, loss, rows, probe):
-        raise DivergedError("The loss blew up.")
-    dev_outputs = outputs(final, encoded.dev_x)[0]
-    dev_history = outputs(network.snapshots, encoded.dev_x[encoded.dev_probe])
+    history, curve_rows = outputs(network.snapshots, examples.x[train_curve_rows]), rows[train_curve_rows]
+    loss, curve_targets = training_loss(metric.for_classes), data.y_and_weights(curve_rows)
+    first, last = loss(history[[0, -1]], *curve_targets)
+    if last > DIVERGENCE_FACTOR * first:
+        constant = np.tile(constant_outputs(data, rows), (len(curve_rows), 1))
+        if last > DIVERGENCE_FACTOR * float(loss(constant, *curve_targets)):
+            raise DivergedError("The loss blew up.")
+    train_outputs, dev_outputs = outputs(final, examples.x[train_error_rows])[0], outputs(final, dev_x)[0]
+    dev_history, dev_targets = outputs(network.snapshots, dev_x[dev_curve_rows]), data.y_and_weights(dev)
     return FoldResult(
-        train_error=float(
-            metric(outputs(final, x[encoded.scored])[0], *data.y_and_weights(rows[encoded.scored]))
-        ),
-        dev_error=float(metric(dev_outputs, *data.y_and_weights(dev))),
-        calibrated_error=float(
-            (metric.calibrated if job.calibrated else metric)(dev_outputs, *data.y_and_weights(dev))
-        ),
+        train_error=float(metric(train_outputs, *data.y_and_weights(rows[train_error_rows]))),
+        dev_error=float(metric(dev_outputs, *dev_targets)),
+        calibrated_error=float((metric.calibrated if job.calibrated else metric)(dev_outputs, *dev_targets)),
         epochs=network.epochs,
-        train_curve=metric(history, *data.y_and_weights(probe)),
-        dev_curve=metric(dev_history, *data.y_and_weights(dev[encoded.dev_probe])),
-        health=None if fold else measure_health(network, encoded.examples.take(encoded.train_probe)),
+        train_curve=metric(history, *curve_targets),
+        dev_curve=metric(dev_history, *data.y_and_weights(dev[dev_curve_rows])),
+        health=None if fold else measure_health(network, examples.take(train_curve_rows)),
         dev_outputs=dev_outputs,
         weights=network.weights.copy(),
     )

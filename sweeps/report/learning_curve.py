@@ -7,13 +7,13 @@ from rich.table import Table
 from rich.text import Text
 
 from sweeps.data.dataset import Dataset
-from sweeps.diagnosis.decomposition import split
-from sweeps.diagnosis.learning_curve import curve, outlook
+from sweeps.diagnosis.learning_curve import curve, decompose, outlook
 from sweeps.diagnosis.resampling import Round
-from sweeps.diagnosis.verdict import VERDICT_COLORS, VERDICT_NAMES, Diagnosis
+from sweeps.diagnosis.verdict import VERDICT_COLORS, Diagnosis
 from sweeps.evaluate.metrics import METRICS
 from sweeps.formatting import format_number, printable
 from sweeps.report.console import console, grid, labelled
+from sweeps.report.terminal import verdict_text
 from sweeps.store.record import Record
 
 BAR_WIDTH = 44
@@ -33,26 +33,24 @@ def data_size_summary(record: Record, data: Dataset, rounds: Sequence[Round]) ->
         "advice": verdict.advice,
         "curve": [point._asdict() for point in curve(rounds)],
         **outlook(rounds, diagnosis.constant)._asdict(),
-        "split": split(data, rounds)._asdict(),
+        "split": decompose(data, rounds)._asdict(),
     }
 
 
 def print_data_size(summary: dict[str, Any]) -> None:
-    title = (
-        f": trial {summary['trial']} retrained on shares of its rows, {METRICS[summary['metric']].label}\n"
-    )
-    label = summary["diagnosis"]
-    rows: list[tuple[str, object]] = [
-        ("More data", Text.assemble((ANSWERS[summary["more_data_helps"]], "bold"), "\n", _evidence(summary))),
-        ("Split", _split(summary["split"])),
-        ("Verdict", Text.assemble((VERDICT_NAMES[label], VERDICT_COLORS[label]), ". ", summary["advice"])),
+    metric, answer = METRICS[summary["metric"]].label, ANSWERS[summary["more_data_helps"]]
+    title = f": trial {summary['trial']} retrained on subsets of its rows, {metric}\n"
+    rows: list[tuple[str, str | Text]] = [
+        ("More data", Text.assemble((answer, "bold"), "\n", _describe_gain(summary))),
+        ("Split", _describe_split(summary["split"])),
+        ("Verdict", Text.assemble(verdict_text(summary["diagnosis"]), ". ", summary["advice"])),
     ]
     out = console()
     out.print(Text.assemble("\n", (printable(summary["name"]), "bold"), title))
-    out.print(_curve(summary["curve"]), "", labelled(rows))
+    out.print(_curve_table(summary["curve"]), "", labelled(rows))
 
 
-def _curve(points: Sequence[dict[str, Any]]) -> Table:
+def _curve_table(points: Sequence[dict[str, Any]]) -> Table:
     table = grid("rows", "train", "dev", right=(0, 1, 2))
     table.add_column(Text.assemble(TRAIN_BAR, " train  ", GAP_BAR, " up to dev"))
     longest = max(max(point["train_error"], point["dev_error"]) for point in points) or 1
@@ -64,7 +62,7 @@ def _curve(points: Sequence[dict[str, Any]]) -> Table:
     return table
 
 
-def _evidence(summary: dict[str, Any]) -> str:
+def _describe_gain(summary: dict[str, Any]) -> str:
     gain, noise = summary["last_gain"], format_number(summary["standard_error"], 2)
     moved = "lowered" if gain >= 0 else "raised"
     last = f"The last doubling {moved} dev error by {format_number(abs(gain), 2)} ± {noise}."
@@ -76,10 +74,11 @@ def _evidence(summary: dict[str, Any]) -> str:
     return f"{last}\n{ahead[summary['more_data_helps']]}"
 
 
-def _split(parts: dict[str, Any]) -> str:
+def _describe_split(parts: dict[str, Any]) -> str:
     rest, variance = parts["bias_and_noise"], parts["variance"]
-    share = variance / (rest + variance or 1)
+    total, loss = rest + variance, LOSSES[parts["loss"]]
     return (
-        f"On {parts['rows']:,} rows, {LOSSES[parts['loss']]} is {format_number(rest + variance, 3)}:\n"
-        f"bias and noise {format_number(rest, 3)} ({1 - share:.0%}), variance {format_number(variance, 3)} ({share:.0%})."
+        f"On {parts['rows']:,} rows, {loss} is {format_number(total, 3)}:\n"
+        f"bias and noise {format_number(rest, 3)} ({1 - variance / (total or 1):.0%}), "
+        f"variance {format_number(variance, 3)} ({variance / (total or 1):.0%})."
     )

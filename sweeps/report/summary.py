@@ -1,10 +1,11 @@
 """A study as plain values: the JSON of `run`, `show` and `list`, and the leaderboard's rows."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from sweeps.diagnosis.verdict import Diagnosis
 from sweeps.evaluate.comparison import tied_with_best
-from sweeps.store.record import Record
+from sweeps.store.record import Record, Trial
 
 
 def headline(record: Record) -> dict[str, Any]:
@@ -24,46 +25,40 @@ def headline(record: Record) -> dict[str, Any]:
 
 def summary(record: Record) -> dict[str, Any]:
     result, diagnosis = record.current_result, Diagnosis(record)
+    members = result.members if result else {}
     return headline(record) | {
         "expected_interval": list(result.interval) if result else None,
         "test_looks": record.result.test_looks if record.result else 0,
-        "members": [{"trial": trial, "factor": factor} for trial, factor in result.members.items()]
-        if result
-        else [],
+        "members": [{"trial": trial, "factor": factor} for trial, factor in members.items()],
         "importance": result.importance if result else {},
         "constant_error": diagnosis.constant,
         "achievable_error": diagnosis.achievable,
         "findings": diagnosis.findings(),
-        "trials": _trials(record),
+        "trials": _trial_rows(record, record.trials),
     }
 
 
 def leaderboard_rows(record: Record) -> list[dict[str, Any]]:
-    trials = _trials(record)
-    order = [*record.ranking, *(trial for trial in record.trials if trial.state != "complete")]
-    nested = ("params", "dev_scores", "symptoms")
-    rows = (trials[trial.number] for trial in order)
+    unranked = (trial for trial in record.trials if trial.state != "complete")
+    rows, nested = _trial_rows(record, [*record.ranking, *unranked]), ("params", "dev_scores", "symptoms")
     return [{key: value for key, value in row.items() if key not in nested} | row["params"] for row in rows]
 
 
-def _trials(record: Record) -> list[dict[str, Any]]:
-    diagnosis, tied = Diagnosis(record), tied_with_best(record)
-    rows = []
-    for trial in record.trials:
-        verdict, scored = diagnosis.verdict(trial), bool(trial.dev_scores)
-        rows.append(
-            {
-                "number": trial.number,
-                "state": trial.state,
-                "params": trial.params,
-                "train_error": trial.train_error if scored else None,
-                "dev_error": trial.dev_error if scored else None,
-                "dev_spread": trial.dev_spread if scored else None,
-                "dev_scores": list(trial.dev_scores),
-                "tied_with_best": trial.number in tied,
-                "diagnosis": verdict.label,
-                "advice": verdict.advice,
-                "symptoms": list(verdict.symptoms),
-            }
-        )
-    return rows
+def _trial_rows(record: Record, trials: Sequence[Trial]) -> list[dict[str, Any]]:
+    tied = tied_with_best(record)
+    return [
+        {
+            "number": trial.number,
+            "state": trial.state,
+            "params": trial.params,
+            "train_error": trial.train_error if trial.dev_scores else None,
+            "dev_error": trial.dev_error if trial.dev_scores else None,
+            "dev_spread": trial.dev_spread if trial.dev_scores else None,
+            "dev_scores": list(trial.dev_scores),
+            "tied_with_best": trial.number in tied,
+            "diagnosis": verdict.label,
+            "advice": verdict.advice,
+            "symptoms": list(verdict.symptoms),
+        }
+        for trial, verdict in zip(trials, map(Diagnosis(record).verdict, trials), strict=True)
+    ]

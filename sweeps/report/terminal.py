@@ -1,12 +1,12 @@
 """Results in the terminal."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from rich.table import Table
 from rich.text import Text
 
-from sweeps.diagnosis.verdict import VERDICT_COLORS, VERDICT_NAMES, Diagnosis, Verdict
+from sweeps.diagnosis.verdict import VERDICT_COLORS, VERDICT_NAMES, Diagnosis, Label
 from sweeps.evaluate.comparison import Comparison, tied_with_best
 from sweeps.evaluate.metrics import METRICS
 from sweeps.formatting import (
@@ -33,23 +33,31 @@ def print_study(record: Record, top: int = 10) -> None:
     if record.best:
         out.print(_leaderboard(record, diagnosis, top))
         if len(tied_with_best(record)) > 1:
-            out.print("= cannot be told from the best; ± is the spread over folds", style="dim")
-        out.print("", labelled(_outcome(record, diagnosis)))
+            out.print(
+                "= not significantly worse than the best; ± is the standard deviation over folds", style="dim"
+            )
+        out.print("", labelled(_result_rows(record, diagnosis)))
     elif record.trials:
         out.print(f"No trial finished. {diagnosis.verdict(record.trials[-1]).advice}")
         return
     out.print("\nNext", style="dim")
-    for line in _next_commands(record):
-        out.print(f"  {printable(line)}", soft_wrap=True)
+    commands = {"predict": "NEW.csv --out predictions.csv", "dashboard": "", "report": ""}
+    commands = (commands if record.best else {}) | {"run": "--time 60s" if record.current_result else ""}
+    for verb, rest in commands.items():
+        out.print(f"  {printable(format_command(verb, setup.name, rest))}", soft_wrap=True)
+
+
+def verdict_text(label: Label) -> Text:
+    return Text(VERDICT_NAMES[label], VERDICT_COLORS[label])
 
 
 def _leaderboard(record: Record, diagnosis: Diagnosis, top: int) -> Table:
-    table = grid(
-        "trial", "train", "dev", "±", "verdict", "network", "rate", "lambda", "drop", right=(0, 1, 2, 3)
-    )
-    table.padding, tied = (0, 0, 0, 0), tied_with_best(record)
+    headers = "trial", "train", "dev", "±", "verdict", "network", "rate", "lambda", "drop"
+    table, tied = grid(*headers, right=(0, 1, 2, 3)), tied_with_best(record)
+    table.padding = (0, 0, 0, 0)
     for trial in record.ranking[:top]:
         recipe, label = trial.recipe, diagnosis.verdict(trial).label
+        settings = recipe.learning_rate, recipe.lambda_, round(recipe.dropout, 2)
         table.add_row(
             f"{'=' if trial.number in tied and trial is not record.best else ''}{trial.number}",
             format_number(trial.train_error),
@@ -57,71 +65,33 @@ def _leaderboard(record: Record, diagnosis: Diagnosis, top: int) -> Table:
             format_number(trial.dev_spread or None, 2),
             Text(" " + VERDICT_NAMES[label].replace("high bias and ", "bias+"), VERDICT_COLORS[label]),
             format_network(recipe.hidden, recipe.activation),
-            *(
-                format_param(round_significant(each))
-                for each in (recipe.learning_rate, recipe.lambda_, round(recipe.dropout, 2))
-            ),
+            *(format_param(round_significant(each)) for each in settings),
             style="bold" if trial is record.best else "",
         )
     return table
 
 
-def _coloured(verdict: Verdict) -> Text:
-    return Text(VERDICT_NAMES[verdict.label], VERDICT_COLORS[verdict.label])
-
-
-def _outcome(record: Record, diagnosis: Diagnosis) -> list[tuple[str, object]]:
-    best, result = record.ranking[0], record.current_result
-    rows: list[tuple[str, object]] = []
-    if result:
+def _result_rows(record: Record, diagnosis: Diagnosis) -> Iterator[tuple[str, str | Text]]:
+    best, setup = record.ranking[0], record.setup
+    if result := record.current_result:
         low, high = map(format_number, result.interval)
-        rows.append(
-            (
-                "Expected error",
-                Text.assemble(
-                    (format_number(result.expected_error), "bold"),
-                    f" (95%: {low} to {high}); a constant scores {format_number(diagnosis.constant)}",
-                ),
-            )
-        )
+        note = f" (95%: {low} to {high}); a constant scores {format_number(diagnosis.constant)}"
+        yield "Expected error", Text.assemble((format_number(result.expected_error), "bold"), note)
         if result.test_error is not None:
             looks = {1: "once", 2: "twice"}.get(result.test_looks, f"{result.test_looks} times")
-            rows.append(
-                (
-                    "Test error",
-                    Text.assemble(
-                        (format_number(result.test_error), "bold"),
-                        f" on {pluralize(record.setup.test_rows, 'sealed row')}, looked at {looks}",
-                    ),
-                )
-            )
+            note = f" on {pluralize(setup.test_rows, 'sealed row')}, looked at {looks}"
+            yield "Test error", Text.assemble((format_number(result.test_error), "bold"), note)
         members = ", ".join(map(str, result.members))
-        networks = pluralize(len(result.members) * record.setup.folds, "network")
-        rows.append(("Model", f"{networks}, from trial{'s' * (len(result.members) > 1)} {members}"))
+        networks = pluralize(len(result.members) * setup.folds, "network")
+        yield "Model", f"{networks}, from trial{'s' * (len(result.members) > 1)} {members}"
     else:
-        rows.append(("Model", "the run has not ended, so `predict` uses the trials so far"))
-    searched = ", ".join(f"{key}={format_param(best.params[key])}" for key in record.setup.searched)
-    verdict = diagnosis.verdict(best)
-    rows.append(("Best recipe", f"trial {best.number}" + (f": {searched}" if searched else "")))
-    rows.append(
-        ("Verdict", Text.assemble(_coloured(verdict), ". ", " ".join([verdict.advice, *verdict.symptoms])))
-    )
-    return rows + [
-        ("" if place else "Findings", finding) for place, finding in enumerate(diagnosis.findings())
-    ]
-
-
-def _next_commands(record: Record) -> list[str]:
-    name = record.setup.name
-    more = format_command("run", name, "--time 60s" if record.current_result else "")
-    if not record.best:
-        return [more]
-    return [
-        format_command("predict", name, "NEW.csv --out predictions.csv"),
-        format_command("dashboard", name),
-        format_command("report", name),
-        more,
-    ]
+        yield "Model", "the run has not ended, so `predict` uses the trials so far"
+    searched = ", ".join(f"{key}={format_param(best.params[key])}" for key in setup.searched)
+    yield "Best recipe", f"trial {best.number}" + (f": {searched}" if searched else "")
+    label, advice, symptoms, _ = diagnosis.verdict(best)
+    yield "Verdict", Text.assemble(verdict_text(label), ". ", " ".join([advice, *symptoms]))
+    for index, finding in enumerate(diagnosis.findings()):
+        yield "" if index else "Findings", finding
 
 
 def print_studies(records: Sequence[Record]) -> None:

@@ -1,50 +1,50 @@
-"""Which hyperparameters mattered."""
+"""Which hyperparameters mattered, by Optuna's PED-ANOVA (Watanabe et al. 2023)."""
+
+import warnings
+from math import inf
+from typing import Any
 
 import numpy as np
+import optuna
+from optuna.distributions import BaseDistribution, CategoricalDistribution
+from optuna.importance import PedAnovaImportanceEvaluator, get_param_importances
 
-from nncore.arrays import Array
-from sweeps.config.space import Range
+from sweeps.config.space import Choices, Dimension
+from sweeps.evaluate.comparison import corrected_error
+from sweeps.store.optuna_trials import distributions, quiet_optuna
 from sweeps.store.record import Record
 
-FEWEST_TRIALS = 10
-MOST_BANDS = 5
+MIN_TRIALS = 10
 
 
 def importance(record: Record) -> dict[str, float]:
-    """Each searched key's share of the variance in rank that the keys explain one at a time, largest first.
-
-    Ranks keep a few terrible trials from deciding it. Optuna's evaluators import scikit-learn, which
-    would take a tenth of a short run.
-    """
-    trials, space = record.trials, record.setup.space
-    if len(trials) < FEWEST_TRIALS or not record.best:
+    """How much each searched key sets the better half of the trials apart. Sums to 1, largest first."""
+    trials, space = [trial for trial in record.trials if trial.state != "failed"], record.setup.space
+    if len(trials) < MIN_TRIALS or not record.best or not record.setup.searched:
         return {}
-    leader = np.cumsum([0, *record.best.dev_scores])  # a pruned trial is measured on its own folds
-    behind = [
-        trial.dev_error - leader[len(trial.dev_scores)] / max(len(trial.dev_scores), 1) for trial in trials
-    ]
-    ranks = np.sort(behind).searchsorted(behind).astype(float)
-    explained = {}
-    for key in record.setup.searched:
-        values = [trial.params[key] for trial in trials]
-        explained[key] = _explained(
-            ranks, _bands(values) if isinstance(space[key], Range) else np.array(list(map(str, values)))
-        )
-    total = sum(explained.values())
-    return (
-        {key: explained[key] / total for key in sorted(explained, key=lambda key: -explained[key])}
-        if total
-        else {}
-    )
+    best, searched = record.best.dev_scores, distributions(record.setup)
+    errors = np.array([corrected_error(each.dev_scores, best) if each.dev_scores else inf for each in trials])
+    is_better = (errors <= np.median(errors)) & (errors < errors.max())
+    # PED-ANOVA compares the best tenth, ties included, with all trials. That would hide what makes trials
+    # diverge, so the whole better half gets one value. It is kept above a tenth if most trials diverged.
+    better = np.flatnonzero(is_better)
+    if len(better) < 2:
+        return {}
+    with quiet_optuna(), warnings.catch_warnings(action="ignore"):  # it is experimental in Optuna 4
+        study = optuna.create_study()
+        for index in (*better, *np.flatnonzero(~is_better)[: 8 * len(better)]):
+            params = {key: _clip(trials[index].params[key], space[key], searched[key]) for key in searched}
+            value = float(not is_better[index])
+            study.add_trial(optuna.create_trial(params=params, distributions=searched, value=value))
+        scores = get_param_importances(study, evaluator=PedAnovaImportanceEvaluator(), normalize=False)
+    total = sum(scores[key] for key in searched)
+    return {
+        key: float(scores[key] / total) for key in sorted(searched, key=lambda key: -scores[key]) if total
+    }
 
 
-def _bands(values: list[float]) -> Array:
-    count = min(MOST_BANDS, len(values) // 5)
-    return np.asarray(np.sort(values).searchsorted(values) * count // len(values))
-
-
-def _explained(ranks: Array, groups: Array) -> float:
-    """The sum of squares between groups, less what chance alone would give."""
-    _, places, sizes = np.unique(groups, return_inverse=True, return_counts=True)
-    between = (np.bincount(places, ranks - ranks.mean()) ** 2 / sizes).sum()
-    return max(0.0, float(between - (len(sizes) - 1) * ranks.var(ddof=1)))
+def _clip(value: Any, dimension: Dimension, distribution: BaseDistribution) -> Any:
+    """The nearest value in the space, as Optuna spells it."""
+    if isinstance(dimension, Choices) and isinstance(distribution, CategoricalDistribution):
+        return distribution.choices[dimension.values.index(dimension.nearest(value))]
+    return dimension.nearest(value)

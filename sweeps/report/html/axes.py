@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from nncore.arrays import Array
 
 MARGIN = 0.04  # of an axis's span, at each end, so that no point sits on the frame
+TINY = 1e-300  # a smaller span would underflow when it is divided into ticks
 UNITS = ((1e9, "B"), (1e6, "M"), (1e3, "k"))
 
 
@@ -31,8 +32,8 @@ class Axis(NamedTuple):
 
 
 def linear_axis(title: str, low: float, high: float, *, whole: bool = False) -> Axis:
-    span = high - low if high - low > 1e-12 * abs(high) else abs(high) or 1
-    margin = MARGIN * span if high - low == span else span / 2
+    is_point = high - low <= max(1e-12 * abs(high), TINY)
+    margin = (abs(high) if abs(high) > TINY else 1) / 2 if is_point else MARGIN * (high - low)
     low, high = low - margin, high + margin
     power = 10.0 ** floor(log10((high - low) / 6))
     step = next(power * factor for factor in (1, 2, 5, 10) if (high - low) / (power * factor) <= 6.5)
@@ -82,7 +83,7 @@ def error_axis(title: str, errors: Sequence[float], *, including: Sequence[float
 
 
 def _logarithm(values: ArrayLike) -> Array:
-    return np.asarray(np.log(np.maximum(values, 1e-300)))
+    return np.asarray(np.log(np.maximum(values, TINY)))
 
 
 def _labels(values: list[float], step: float) -> list[str]:

@@ -23,7 +23,7 @@ Shape = Literal["dot", "ring", "cross", "line", "dashes", "square"]
 class Point(NamedTuple):
     x: float
     y: float
-    colour: str
+    color: str
     tip: str = ""
     shape: Shape = "dot"
 
@@ -32,7 +32,7 @@ class Key(NamedTuple):
     """An entry of a legend."""
 
     text: str
-    colour: str
+    color: str
     shape: Shape = "dot"
 
 
@@ -62,30 +62,30 @@ class Chart:
             else:
                 tag, form = "circle", f'cx="{x:.1f}" cy="{y:.1f}" r="{radius:g}"'
             self._marks.append(
-                f'<{tag} class="{point.shape}" color="{point.colour}" {form}>{_tip(point.tip)}</{tag}>'
+                f'<{tag} class="{point.shape}" color="{point.color}" {form}>{_tip(point.tip)}</{tag}>'
             )
 
-    def line(self, xs: ArrayLike, ys: ArrayLike, colour: str, shape: Shape = "line") -> None:
+    def line(self, xs: ArrayLike, ys: ArrayLike, color: str, shape: Shape = "line") -> None:
         corners = " ".join(f"{x:.1f},{y:.1f}" for x, y in zip(*self._pixels(xs, ys), strict=True))
         self._marks.append(  # an inner <svg> clips what leaves the frame
             f'<svg width="{self.width}" height="{self.height}">'
-            f'<polyline class="{shape}" color="{colour}" points="{corners}"/></svg>'
+            f'<polyline class="{shape}" color="{color}" points="{corners}"/></svg>'
         )
 
-    def level(self, y: float, colour: str = GREY) -> None:
-        self.line([self.x.low, self.x.high], [y, y], colour, "dashes")
+    def level(self, y: float, color: str = GREY) -> None:
+        self.line([self.x.low, self.x.high], [y, y], color, "dashes")
 
     def diagonal(self) -> None:
         """Where y = x, which is a curve if one axis alone is logarithmic."""
         values = self.x.spaced(2 if self.x.is_log == self.y.is_log else 40)
         self.line(values, values, GREY, "dashes")
 
-    def bars(self, lengths: Sequence[float], colour: str) -> None:
+    def bars(self, lengths: Sequence[float], color: str) -> None:
         """One bar from zero for each category of the y axis."""
         ends, middles = self._pixels(lengths, range(len(lengths)))
         start, half = float(self.x.share(0)) * self.width, min(9, 0.35 * self.height / len(lengths))
         self._marks += [
-            f'<path fill="{colour}" d="M{start:.1f} {y - half:.1f}H{end:.1f}v{2 * half:.1f}H{start:.1f}z"/>'
+            f'<path fill="{color}" d="M{start:.1f} {y - half:.1f}H{end:.1f}v{2 * half:.1f}H{start:.1f}z"/>'
             for end, y in zip(ends, middles, strict=True)
         ]
 
@@ -101,9 +101,9 @@ class Chart:
         stretch = f"scale({self.width / cells.shape[1]:.4f} {self.height / cells.shape[0]:.4f})"
         self._marks.append(f'<g shape-rendering="crispEdges" transform="{stretch}">{paths}</g>')
 
-    def label(self, x: float, y: float, text: str, colour: str = INK, tip: str = "") -> None:
+    def label(self, x: float, y: float, text: str, color: str = INK, tip: str = "") -> None:
         left, top = self._pixels(x, y)
-        self._marks.append(_text(float(left), float(top), text, f'fill="{colour}"', tip=tip))
+        self._marks.append(_text(float(left), float(top), text, f'fill="{color}"', tip=tip))
 
     def svg(self, description: str) -> str:
         width, height = self.size
@@ -144,7 +144,7 @@ class Figure(NamedTuple):
 
 
 def blend(first: str, second: str, share: float) -> str:
-    """The colour that lies a share of the way from the first to the second."""
+    """The color that lies a share of the way from the first to the second."""
     channels = zip(bytes.fromhex(first[1:]), bytes.fromhex(second[1:]), strict=True)
     return "#" + bytes(round(start + share * (end - start)) for start, end in channels).hex()
 

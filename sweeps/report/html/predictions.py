@@ -13,8 +13,8 @@ from sweeps.model.build import BuiltModel
 from sweeps.report.html.axes import category_axis, linear_axis, value_axis
 from sweeps.report.html.chart import BLUE, GREY, INK, Chart, Figure, Key, Point, blend
 
-MOST_CLASSES = 12
-MOST_POINTS = 1000
+MAX_CLASSES = 12
+MAX_POINTS = 1000
 CALIBRATION_BINS = 10
 SHADES = [blend("#ffffff", BLUE, step / 20) for step in range(21)]
 
@@ -28,8 +28,8 @@ class HeldOut(NamedTuple):
     weights: Array
 
     def sample(self) -> "HeldOut":
-        places = subsample(np.arange(len(self.rows)), MOST_POINTS)
-        return HeldOut(*(each[places] for each in self))
+        indices = subsample(np.arange(len(self.rows)), MAX_POINTS)
+        return HeldOut(*(each[indices] for each in self))
 
 
 def held_out(built: BuiltModel, data: Dataset) -> HeldOut:
@@ -47,11 +47,11 @@ def confusion_counts(held: HeldOut, classes: int) -> tuple[Array, Array]:
     """The classes shown, and their rows by prediction. A last column gathers any classes not shown."""
     predicted = probabilities(held.outputs).argmax(axis=1)
     mistakes = np.bincount(held.y[predicted != held.y], minlength=classes)
-    shown = np.sort(np.argsort(-mistakes, kind="stable")[:MOST_CLASSES])
-    places = np.full(classes, len(shown))
-    places[shown] = range(len(shown))
+    shown = np.sort(np.argsort(-mistakes, kind="stable")[:MAX_CLASSES])
+    indices = np.full(classes, len(shown))
+    indices[shown] = range(len(shown))
     counts = np.zeros((len(shown) + 1, len(shown) + 1), int)
-    np.add.at(counts, (places[held.y], places[predicted]), 1)
+    np.add.at(counts, (indices[held.y], indices[predicted]), 1)
     return shown, counts[:-1, :classes]
 
 
@@ -65,23 +65,24 @@ class Bin(NamedTuple):
 def calibration_bins(held: HeldOut) -> list[Bin]:
     """Of the second class's probability if there are two classes, and otherwise of the likeliest one's."""
     p = probabilities(held.outputs)
-    claimed = np.ones(len(p), int) if p.shape[1] == 2 else p.argmax(axis=1)
-    chance, came_true = p[np.arange(len(p)), claimed], held.y == claimed
-    places = np.minimum(chance * CALIBRATION_BINS, CALIBRATION_BINS - 1).astype(int)
+    label = np.ones(len(p), int) if p.shape[1] == 2 else p.argmax(axis=1)
+    probability, is_label = p[np.arange(len(p)), label], held.y == label
+    indices = np.minimum(probability * CALIBRATION_BINS, CALIBRATION_BINS - 1).astype(int)
     bins = []
-    for place in range(CALIBRATION_BINS):
-        weights = held.weights * (places == place)
+    for index in range(CALIBRATION_BINS):
+        weights = held.weights * (indices == index)
         if total := weights.sum():
-            observed = came_true @ weights / total
+            observed = is_label @ weights / total
             interval = _wilson_interval(observed, total**2 / (weights @ weights))
-            bins.append(Bin(int((places == place).sum()), chance @ weights / total, observed, interval))
+            rows = int((indices == index).sum())
+            bins.append(Bin(rows, probability @ weights / total, observed, interval))
     return bins
 
 
-def _wilson_interval(share: float, rows: float) -> tuple[float, float]:
-    slack = 1.96**2 / rows
-    margin = abs(slack * share * (1 - share) + slack**2 / 4) ** 0.5
-    return (share + slack / 2 - margin) / (1 + slack), (share + slack / 2 + margin) / (1 + slack)
+def _wilson_interval(p: float, rows: float) -> tuple[float, float]:
+    k = 1.96**2 / rows
+    margin = abs(k * p * (1 - p) + k**2 / 4) ** 0.5
+    return (p + k / 2 - margin) / (1 + k), (p + k / 2 + margin) / (1 + k)
 
 
 def _confusion(held: HeldOut, classes: tuple[str, ...]) -> Figure:
@@ -89,30 +90,30 @@ def _confusion(held: HeldOut, classes: tuple[str, ...]) -> Figure:
     names, are_all_shown = [classes[each] for each in shown], len(shown) == len(classes)
     columns = names if are_all_shown else [*names, "(others)"]
     chart = Chart(category_axis("predicted", columns), category_axis("actual", names, downward=True))
-    shares = counts / counts.sum(axis=1, keepdims=True).clip(1)
-    chart.heat(np.ceil(np.sqrt(shares) * (len(SHADES) - 1)).astype(int), SHADES)  # so that rare mistakes show
+    fractions = counts / counts.sum(axis=1, keepdims=True).clip(1)
+    chart.heat(np.ceil(np.sqrt(fractions) * (len(SHADES) - 1)).astype(int), SHADES)  # shows rare mistakes
     for (row, column), count in np.ndenumerate(counts):
         if count or len(names) < 5:
-            share = shares[row, column]
-            text = f"{count:,} ({share:.0%})" if len(names) < 4 else _short(count)
-            tip = f"{pluralize(count, 'row')}, {share:.1%} of {names[row]}, predicted as {columns[column]}"
-            chart.label(column, row, text, "#ffffff" if share > 0.5 else INK, tip)
+            fraction = fractions[row, column]
+            text = f"{count:,} ({fraction:.0%})" if len(names) < 4 else _abbreviate(count)
+            tip = f"{pluralize(count, 'row')}, {fraction:.1%} of {names[row]}, predicted as {columns[column]}"
+            chart.label(column, row, text, "#ffffff" if fraction > 0.5 else INK, tip)
     accuracy = 1 - METRICS["error_rate"](held.outputs, held.y)
-    caption = f"{accuracy:.1%} of {pluralize(len(held.y), 'row')} are right. The shade is a cell's share of its row."
+    caption = f"{accuracy:.1%} of {pluralize(len(held.y), 'row')} are right."
+    caption += " The shade is a cell's share of its row."
     if not are_all_shown:
         caption += f" These are the {len(shown)} of {len(classes):,} classes with the most mistakes."
     return Figure("Confusion matrix", chart, caption)
 
 
-def _short(count: int) -> str:
+def _abbreviate(count: int) -> str:
     return str(count) if count < 1000 else f"{count / 1000:.{int(count < 9950)}f}k"
 
 
 def _calibration(held: HeldOut, classes: tuple[str, ...]) -> Figure:
-    claim = f"“{classes[1]}”" if len(classes) == 2 else "the predicted class"
-    chart = Chart(
-        linear_axis(f"probability given to {claim}", 0, 1), linear_axis("share that came true", 0, 1)
-    )
+    subject = f"“{classes[1]}”" if len(classes) == 2 else "the predicted class"
+    x = linear_axis(f"probability given to {subject}", 0, 1)
+    chart = Chart(x, linear_axis("observed frequency", 0, 1))
     chart.diagonal()
     for each in calibration_bins(held):
         tip = f"{pluralize(each.rows, 'row')}: {each.predicted:.1%} predicted, {each.observed:.1%} observed"
@@ -150,9 +151,7 @@ def _residuals(held: HeldOut, target: str) -> Figure:
 
 
 def _row_points(sample: HeldOut, heights: Array) -> list[Point]:
-    return [
-        Point(
-            predicted, height, BLUE, f"predicted {format_number(predicted)}, actual {format_number(actual)}"
-        )
-        for predicted, actual, height in np.column_stack([sample.outputs[:, 0], sample.y, heights]).tolist()
-    ]
+    predicted = sample.outputs[:, 0].tolist()
+    pairs = zip(map(format_number, predicted), map(format_number, sample.y.tolist()), strict=True)
+    tips = (f"predicted {prediction}, actual {actual}" for prediction, actual in pairs)
+    return [Point(x, y, BLUE, tip) for x, y, tip in zip(predicted, heights.tolist(), tips, strict=True)]

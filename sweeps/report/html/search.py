@@ -16,17 +16,17 @@ from sweeps.report.html.axes import Axis, category_axis, error_axis, linear_axis
 from sweeps.report.html.chart import BLUE, GREY, INK, LARGE, ORANGE, SMALL, Chart, Figure, Key, Point, Shape
 from sweeps.store.record import Record, Trial
 
-MOST_POINTS, MOST_EFFECT_POINTS = 2000, 400
+MAX_POINTS, MAX_EFFECT_POINTS = 2000, 400
 CURVES, GRID_CURVES = 3, 6  # a search's leaders look alike, but a grid's are there to be compared
-TREND_BINS, FEWEST_IN_BIN = 5, 4
-SHAPES: dict[str, Shape] = {"complete": "dot", "pruned": "ring", "diverged": "cross"}
+TREND_BINS, MIN_IN_BIN = 5, 4
+SHAPES: dict[str, Shape] = {"complete": "dot", "pruned": "ring", "diverged": "cross", "failed": "cross"}
 
 
 class SearchFigures:
     def __init__(self, record: Record, diagnosis: Diagnosis) -> None:
         self._record, self._diagnosis = record, diagnosis
         self._metric = METRICS[record.setup.metric].label
-        self.verdicts = [diagnosis.verdict(trial) for trial in record.trials]
+        self.verdicts = {trial.number: diagnosis.verdict(trial) for trial in record.trials}
         errors = [trial.dev_error for trial in record.trials]
         best = [record.best.dev_error] if record.best else []
         self._dev = error_axis(f"dev {self._metric}", errors, including=best)
@@ -34,49 +34,45 @@ class SearchFigures:
     def overview(self) -> list[Figure]:
         if not self._record.best:
             return []
-        return [self._progress(), self._map()] if len(self._record.trials) > 1 else [self._map()]
+        progress = [self._progress()] if len(self._record.trials) > 1 else []
+        return [*progress, self._bias_and_variance()]
 
     def curves(self) -> list[Figure]:
         setup = self._record.setup
         shown = self._record.ranking[: GRID_CURVES if setup.spec.search.sampler == "grid" else CURVES]
         leaders = [(trial, trial.curves) for trial in shown if trial.curves]
-        # The untrained network's error would take most of the axis.
+        # The untrained network's error would take count of the axis.
         errors = [error for _, curves in leaders for error in (*curves.train[1:], *curves.dev[1:])]
         ends = [end for _, curves in leaders for end in (curves.dev[1], curves.dev[-1], curves.train[-1])]
         y = error_axis(self._metric, errors, including=ends)
         legend, figures = [Key("train", BLUE, "line"), Key("dev", ORANGE, "line")], []
         for trial, curves in leaders:
             x = linear_axis("epoch", 0, curves.epochs[-1], whole=True)
-            chart = Chart(x, y, _size_among(len(leaders)))
+            chart = Chart(x, y, SMALL if len(leaders) > 2 else LARGE)
             chart.line(curves.epochs, curves.train, BLUE)
             chart.line(curves.epochs, curves.dev, ORANGE)
             title = f"Trial {trial.number}: {VERDICT_NAMES[self.verdicts[trial.number].label]}"
-            recipe = ", ".join(
-                f"{key}\N{NO-BREAK SPACE}{format_param(trial.params[key])}" for key in setup.searched
-            )
-            figures.append(Figure(title, chart, recipe, legend))
+            recipe = (f"{key}\N{NO-BREAK SPACE}{format_param(trial.params[key])}" for key in setup.searched)
+            figures.append(Figure(title, chart, ", ".join(recipe), legend))
         return figures
 
     def effects(self, importance: dict[str, float]) -> list[Figure]:
-        """The importance of all searched keys, then the effect of each, from the most important down."""
+        """The importance of all searched keys, then the effect of each, from the count important down."""
         if not self._record.best or len(self._record.trials) < 2:
             return []
         keys = sorted(self._record.setup.searched, key=lambda key: -importance.get(key, 0))
-        first = [_importance(importance)] if len(importance) > 1 else []
-        return first + [self._effect(key, _size_among(len(first) + len(keys))) for key in keys]
+        first = [_importance_figure(importance)] if len(importance) > 1 else []
+        return first + [self._effect(key, SMALL if len(first) + len(keys) > 2 else LARGE) for key in keys]
 
     def legend(self) -> list[Key]:
-        labels = {verdict.label for verdict in self.verdicts}
-        keys = [
-            Key(VERDICT_NAMES[each], VERDICT_COLORS[each], SHAPES.get(each, "dot"))
-            for each in VERDICT_NAMES
-            if each in labels
-        ]
+        used = {verdict.label for verdict in self.verdicts.values()}
+        labels = [label for label in VERDICT_NAMES if label in used]
+        keys = [Key(VERDICT_NAMES[each], VERDICT_COLORS[each], SHAPES.get(each, "dot")) for each in labels]
         is_any_pruned = any(trial.state == "pruned" for trial in self._record.trials)
         return keys + [Key("pruned, so scored on fewer folds", GREY, "ring")] * is_any_pruned
 
     def _progress(self) -> Figure:
-        trials, last = self._sample(MOST_POINTS), len(self._record.trials) - 1
+        trials, last = self._sample(MAX_POINTS), max(self.verdicts)
         chart = Chart(linear_axis("trial", 0, last, whole=True), self._dev)
         complete = [trial for trial in self._record.trials if trial.state == "complete"]
         numbers, errors = [trial.number for trial in complete], (trial.dev_error for trial in complete)
@@ -85,12 +81,12 @@ class SearchFigures:
         caption = f"The best came at trial {self._record.ranking[0].number}, of trials 0 to {last}."
         return Figure("Progress", chart, caption, [Key("best so far", INK, "line")])
 
-    def _map(self) -> Figure:
-        trials = [trial for trial in self._sample(MOST_POINTS) if trial.dev_scores]
+    def _bias_and_variance(self) -> Figure:
+        trials = [trial for trial in self._sample(MAX_POINTS) if trial.dev_scores]
         train, dev = [trial.train_error for trial in trials], [trial.dev_error for trial in trials]
         best, achievable = self._record.ranking[0], self._diagnosis.achievable
-        landmarks = [achievable] if len(trials) > 1 else [achievable, *train, self._diagnosis.constant]
-        y = error_axis(self._dev.title, dev, including=[*landmarks, best.dev_error])
+        marked = [achievable] if len(trials) > 1 else [achievable, *train, self._diagnosis.constant]
+        y = error_axis(self._dev.title, dev, including=[*marked, best.dev_error])
         # Both axes are of one kind, so that the diagonal is straight. Train errors can be all but zero.
         title, low = f"train {self._metric}", min(*train, achievable)
         x = log_axis(title, max(low, y.low / 30), y.high) if y.is_log else linear_axis(title, low, y.high)
@@ -98,79 +94,64 @@ class SearchFigures:
         chart.diagonal()
         chart.line([achievable] * 2, [chart.y.low, chart.y.high], INK, "dashes")
         self._scatter(chart, trials, train)
-        legend = [
-            Key(f"achievable, {format_number(achievable)}", INK, "dashes"),
-            Key("dev = train", GREY, "dashes"),
-        ]
+        label = f"achievable, {format_number(achievable)}"
+        legend = [Key(label, INK, "dashes"), Key("dev = train", GREY, "dashes")]
         caption = "Bias lies to the right of the achievable error, and variance above the diagonal."
         return Figure("Bias and variance", chart, caption, legend)
 
     def _effect(self, key: str, size: tuple[int, int]) -> Figure:
-        dimension, trials = self._record.setup.space[key], self._sample(MOST_EFFECT_POINTS)
+        dimension = self._record.setup.space[key]
+        trials = [trial for trial in self._sample(MAX_EFFECT_POINTS) if trial.state != "failed"]
         chart = Chart(_dimension_axis(dimension), self._dev, size)
         values = [trial.params[key] for trial in trials]
-        places = np.array(
-            values if isinstance(dimension, Range) else list(map(dimension.values.index, values))
-        )
+        if isinstance(dimension, Choices):
+            values = [dimension.values.index(dimension.nearest(value)) for value in values]
+        positions = np.array(values)
         errors = np.array([trial.dev_error for trial in trials])
         if isinstance(dimension, Range):
-            chart.line(*_trend(places, errors), INK)
+            chart.line(*_trend(positions, errors), INK)
         else:
-            for place in set(places.tolist()):
-                chart.line([place - 0.3, place + 0.3], [median(errors[places == place])] * 2, INK)
-            if len(places) > len(dimension.values):
-                places = places + np.random.default_rng(0).uniform(-0.2, 0.2, len(places))
-        self._scatter(chart, trials, places.tolist(), radius=3)
+            for index in set(positions.tolist()):
+                chart.line([index - 0.3, index + 0.3], [median(errors[positions == index])] * 2, INK)
+            if len(positions) > len(dimension.values):
+                positions = positions + np.random.default_rng(0).uniform(-0.2, 0.2, len(positions))
+        self._scatter(chart, trials, positions.tolist(), radius=3)
         return Figure(key, chart)
 
-    def _sample(self, most: int) -> list[Trial]:
-        """The best is always among them, and last, so that it is drawn on top."""
+    def _sample(self, count: int) -> list[Trial]:
+        """At most `count` trials. The best is among them, and last, so that it is drawn on top."""
         others = [trial for trial in self._record.trials if trial is not self._record.best]
-        return [
-            *(others[place] for place in subsample(np.arange(len(others)), most - 1)),
-            self._record.ranking[0],
-        ]
+        chosen = subsample(np.arange(len(others)), count - 1)
+        return [*(others[index] for index in chosen), self._record.ranking[0]]
 
-    def _scatter(
-        self, chart: Chart, trials: Sequence[Trial], xs: Sequence[float], radius: float = 3.8
-    ) -> None:
+    def _scatter(self, chart: Chart, trials: list[Trial], xs: Sequence[float], radius: float = 3.8) -> None:
         points = []
         for trial, x in zip(trials, xs, strict=True):
             label = self.verdicts[trial.number].label
-            scores = (
-                f", train {format_number(trial.train_error)}, dev {format_number(trial.dev_error)}"
-                * bool(trial.dev_scores)
-            )
-            tip = f"trial {trial.number}: {VERDICT_NAMES[label]}{scores}"
+            scores = f", train {format_number(trial.train_error)}, dev {format_number(trial.dev_error)}"
+            tip = f"trial {trial.number}: {VERDICT_NAMES[label]}{scores if trial.dev_scores else ''}"
             points.append(Point(x, trial.dev_error, VERDICT_COLORS[label], tip, SHAPES[trial.state]))
         chart.points(points, radius if len(points) < 300 else 0.6 * radius)
 
 
-def _size_among(figures: int) -> tuple[int, int]:
-    return SMALL if figures > 2 else LARGE
-
-
-def _importance(shares: dict[str, float]) -> Figure:
-    x = linear_axis("share, %", 0, 100 * max(shares.values()))._replace(low=0)
-    chart = Chart(
-        x, category_axis("", list(shares), downward=True), (SMALL[0], max(SMALL[1], 50 + 14 * len(shares)))
-    )
-    chart.bars([100 * share for share in shares.values()], BLUE)
+def _importance_figure(importance: dict[str, float]) -> Figure:
+    x = linear_axis("importance, %", 0, 100 * max(importance.values()))._replace(low=0)
+    size = SMALL[0], max(SMALL[1], 50 + 14 * len(importance))
+    chart = Chart(x, category_axis("", list(importance), downward=True), size)
+    chart.bars([100 * value for value in importance.values()], BLUE)
     return Figure("Importance", chart)
 
 
 def _dimension_axis(dimension: Dimension) -> Axis:
     if isinstance(dimension, Choices):
         return category_axis("", list(map(format_param, dimension.values)))
-    low, high = dimension.low, dimension.high
-    return (
-        log_axis("", low, high) if dimension.log else linear_axis("", low, high, whole=isinstance(low, int))
-    )
+    low, high, is_whole = dimension.low, dimension.high, isinstance(dimension.low, int)
+    return log_axis("", low, high) if dimension.log else linear_axis("", low, high, whole=is_whole)
 
 
 def _trend(values: Array, errors: Array) -> tuple[list[float], list[float]]:
-    """Medians within bins of about equal size. Equal values share a bin."""
-    count = min(TREND_BINS, len(values) // FEWEST_IN_BIN)
+    """Medians within bins of about equal size. Equal values value a bin."""
+    count = min(TREND_BINS, len(values) // MIN_IN_BIN)
     ranks = sum(np.searchsorted(np.sort(values), values, side) for side in ("left", "right")) / 2
     bins = np.floor(ranks * count / len(values))
     members = [bins == each for each in sorted(set(bins.tolist()))]

@@ -13,14 +13,14 @@ from sweeps.diagnosis.verdict import Diagnosis
 from sweeps.formatting import format_toml
 from sweeps.store.record import Curves, Record, Reference, Result, Setup, Trial
 
-SOUND = {"width": 64, "depth": 2, "learning_rate": 0.01, "epochs": 40}
+BASE = {"width": 64, "depth": 2, "learning_rate": 0.01, "epochs": 40}
 EPOCHS = tuple(range(0, 41, 4))
 HEALTHY = Health(0.0, 0.0, (0.1, 0.1, 0.1), (0.01, 0.01, 0.01))
 
 
 def trial(train, dev, params=None, *, folds=5, curve=None, dev_curve=None, **fields):
     params = params or {}
-    base = {key: SOUND[key] for key in SOUND if "hidden" not in params or key not in ("width", "depth")}
+    base = {key: BASE[key] for key in BASE if "hidden" not in params or key not in ("width", "depth")}
     scores = dev if isinstance(dev, tuple) else (dev,) * folds
     return Trial(
         **{"number": 0, "state": "complete"} | fields,
@@ -55,7 +55,9 @@ def study(*trials, trees=None, folds=5, dev_rows=250, target=None, space=None, r
     return Diagnosis(
         Record(
             setup=setup,
-            trials=tuple(each.model_copy(update={"number": number}) for number, each in enumerate(trials)),
+            trials=tuple(
+                each.model_copy(update={"number": 2 * number}) for number, each in enumerate(trials)
+            ),
             reference=None if trees is None else Reference(dev_scores=trees, seconds=0),
             result=result and Result(**fixed | defaults | result),
         )
@@ -92,7 +94,7 @@ class TestLabels:
     def test_trees_are_paired_with_the_best_trial_on_their_folds(self):
         best = trial(0.4, (0.2, 0.45, 0.45, 0.45, 0.45))
         assert study(best, trees=(0.2,)).achievable == pytest.approx(0.4)
-        assert study(best, trees=(0.1,)).achievable == pytest.approx(0.2)
+        assert study(best, trees=(0.1,)).achievable == pytest.approx(0.3)
         assert study(best, trees=(0.3,)).achievable == pytest.approx(0.4)
 
     def test_a_pruned_trial_is_not_blamed_for_a_hard_first_fold(self):
@@ -104,7 +106,7 @@ class TestLabels:
         assert verdict(trial(0.2, 0.3), dev_rows=20).label == "high_variance"
         assert verdict(trial(0.2, (0.05, 0.1, 0.3, 0.5, 0.55)), dev_rows=20).label == "good_fit"
 
-    def test_a_trial_at_chance_is_allowed_the_noise_of_chance(self):
+    def test_a_trial_at_chance_has_a_wider_tolerance(self):
         assert verdict(trial(0.95, 0.98), trial(0.005, 0.01)).label == "high_bias"
 
     def test_errors_near_zero(self):
@@ -189,6 +191,11 @@ class TestAdvice:
     def test_for_divergence_that_is_not_the_rates_fault(self, params, failure, changes):
         assert verdict(trial(0, (), params, state="diverged", failure=failure)).changes == changes
 
+    def test_a_failed_trial_is_told_to_save_memory(self):
+        failed = trial(0, (), {"learning_rate": 5.0}, state="failed", failure="it ran out of memory")
+        assert verdict(failed)[:2] == ("failed", "It ran out of memory. Lower width from 64 to 32.")
+        assert verdict(trial(0, (), {"depth": 0}, state="failed")).changes == {"batch_size": 42}
+
     def test_always_names_a_real_change_that_a_study_file_accepts(self):
         rng = random.Random(0)
         choices = {
@@ -221,7 +228,7 @@ class TestAdvice:
             "Train error 0.6 is above the achievable 0.3. Set hidden = [64]."
         )
 
-    def test_a_winner_that_beat_tighter_trials_needs_more_rows(self):
+    def test_a_winner_that_beat_trials_with_smaller_gaps_needs_more_rows(self):
         winner, loose, tighter = trial(0.15, 0.3), trial(0.02, 0.5), [trial(0.34, 0.37)] * 3
         assert verdict(winner, *tighter).label == "high_variance"
         assert verdict(winner, *tighter).changes == {}
@@ -236,7 +243,7 @@ class TestAdvice:
         late = verdict(trial(0.1, 0.3, recipe, curve=train, dev_curve=(1.0, 0.4, 0.2, *[0.3] * 8)))
         assert (late.changes, late.symptoms) == ({"epochs": 8}, ("Dev error rose by 0.1 after epoch 8.",))
 
-    def test_a_good_fit_still_hears_about_its_rate(self):
+    def test_a_good_fit_still_gets_advice_on_its_rate(self):
         assert verdict(trial(0.3, 0.3, {"learning_rate": 0.3}, curve=JUMPY)).changes == {
             "learning_rate": 0.01
         }
@@ -303,6 +310,10 @@ class TestFindings:
         ]
         assert "high = 4" in edge_findings({"depth": {"low": 1, "high": 3}}, [3] * 5)[0]
 
+    def test_failed_trials_are_no_evidence(self):
+        leaders, failed = [trial(0.3, 0.3)] * 5, [trial(0, (), {"learning_rate": 1e-4}, state="failed")] * 10
+        assert study(*leaders, *failed, space=RATES).findings() == []
+
     def test_needs_evidence_to_widen(self):
         assert edge_findings(RATES, [0.01, 0.01, 0.01, 0.001, 0.001]) == []
         assert edge_findings(RATES, [0.01] * 5, others=2) == []
@@ -334,7 +345,10 @@ class TestFindings:
                 (0.2, 0.38, 0.25, 0.33, 0.29),
                 "Quick boosted trees are within noise of the final model: 0.29 against 0.3.",
             ),
-            ((0.2,), "Quick boosted trees beat the final model: 0.2 against 0.3 on 1 of 5 folds."),
+            (
+                (0.2,),
+                "Quick boosted trees beat the final model: 0.2 against 0.3, estimated from 1 of 5 folds.",
+            ),
         ],
     )
     def test_compares_trees_with_the_final_model(self, trees, finding):

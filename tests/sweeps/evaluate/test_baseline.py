@@ -2,6 +2,8 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from threadpoolctl import threadpool_limits
 
@@ -27,19 +29,15 @@ def dataset(y, numbers=None, codes=None, n_classes=0, folds=3):
 def friedman(n_classes=0, rows=2400, folds=1):
     rng = np.random.default_rng(0)
     x = rng.random((rows, 8))
-    y = (
-        10 * np.sin(np.pi * x[:, 0] * x[:, 1])
-        + 20 * (x[:, 2] - 0.5) ** 2
-        + 10 * x[:, 3]
-        + rng.normal(size=rows)
-    )
+    y = 10 * np.sin(np.pi * x[:, 0] * x[:, 1]) + 20 * (x[:, 2] - 0.5) ** 2 + 10 * x[:, 3]
+    y += rng.normal(size=rows)
     if n_classes:
         y = np.quantile(y, np.arange(1, n_classes) / n_classes).searchsorted(y)
     return dataset(y, x, n_classes=n_classes, folds=folds)
 
 
 @pytest.mark.parametrize("n_classes", [0, 2, 4])
-def test_is_about_as_good_as_scikit_learn(n_classes):
+def test_is_about_as_good_as_scikit_learns_defaults(n_classes):
     data = friedman(n_classes)
     (train, dev), x, metric = data.folds[0], data.features.numbers, "log_loss" if n_classes else "rmse"
     kind = HistGradientBoostingClassifier if n_classes else HistGradientBoostingRegressor
@@ -70,7 +68,7 @@ def test_uses_categories():
     assert baseline_scores(dataset(rng.normal(size=13)[codes], codes=codes, folds=1), "rmse", AMPLE)[0] < 0.05
 
 
-def test_rows_of_no_weight_teach_nothing():
+def test_rows_of_zero_weight_are_ignored():
     x = np.random.default_rng(0).random(900)
     counts = np.arange(900) % 2 == 0
     data = replace(dataset(np.where(counts, x, -50 * x), x, folds=1), weights=counts.astype(float))
@@ -81,7 +79,7 @@ def test_the_budget_decides_how_many_of_the_first_folds_are_scored():
     data = friedman(rows=900, folds=3)
     every = baseline_scores(data, "rmse", AMPLE)
     assert len(every) == 3
-    assert len(baseline_scores(data, "rmse", 0.05)) == 1
+    assert len(baseline_scores(data, "rmse", 0.03)) == 1
     assert baseline_scores(data, "rmse", 0.001) == []
     assert baseline_scores(data, "rmse", AMPLE) == every
 
@@ -91,5 +89,23 @@ def test_a_small_budget_samples_a_large_table():
     assert baseline_scores(data, "rmse", 0.15)[0] < 0.5 * constant_error(data, "rmse", *data.folds[0])
 
 
-def test_a_handful_of_rows_is_enough():
-    assert np.isfinite(baseline_scores(dataset(np.arange(3.0), np.arange(3)), "rmse", AMPLE)).all()
+def test_a_table_without_features_has_no_scores():
+    assert baseline_scores(dataset(np.arange(30.0)), "rmse", AMPLE) == []
+
+
+def test_a_class_that_no_training_row_has_keeps_the_others_in_place():
+    y = np.r_[1, np.tile([0, 2], 150)]
+    assert baseline_scores(dataset(y, y, n_classes=3, folds=1), "error_rate", AMPLE) == [1 / 101]
+
+
+@settings(derandomize=True, database=None, deadline=None, max_examples=150)
+@given(st.integers(3, 60), st.sampled_from([0, 2, 3, 12]), st.sampled_from([0, 0.95, 1]), st.integers(0, 7))
+def test_any_small_table_gets_finite_scores(rows, n_classes, missing, seed):
+    rng = np.random.default_rng(seed)
+    y = rng.geometric(0.4, rows) % n_classes if n_classes else rng.normal(size=rows)
+    numbers = np.where(rng.random((rows, 2)) < missing, np.nan, rng.normal(size=(rows, 2)))
+    codes = rng.integers(-2, 500, rows) if seed % 2 else None
+    weights = rng.integers(3, size=rows).astype(float) if seed > 3 else None
+    data = replace(dataset(y, numbers, codes, n_classes, folds=1), weights=weights)
+    [score] = baseline_scores(data, "log_loss" if n_classes else "rmse", AMPLE)
+    assert np.isfinite(score)

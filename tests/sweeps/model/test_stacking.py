@@ -36,7 +36,7 @@ def test_on_coin_flips_the_best_trial_beats_chance_and_the_expected_error_does_n
     best, expected, metric = [], [], METRICS["error_rate"]
     for rng in map(np.random.default_rng, range(30)):
         oof = out_of_fold(rng.normal(size=(60, 200, 1)), rng.integers(2, size=200))
-        best.append(metric(oof.departures, oof.y).min())
+        best.append(metric(oof.centered_outputs, oof.y).min())
         expected.append(metric(cross_fitted(oof, np.arange(200) % 5, metric, 16), oof.y))
     assert np.mean(best) < 0.43
     assert np.mean(expected) == pytest.approx(0.5, abs=0.02)
@@ -49,3 +49,21 @@ def test_the_interval_covers_the_true_error_also_when_rows_come_in_groups():
         z, y = rng.normal(size=(100, 1))[groups], np.zeros(600)
         covered.append(abs(RMSE(z, y) - 1) < error_interval(z, y, np.ones(600), groups, RMSE))
     assert np.mean(covered) == pytest.approx(0.95, abs=0.04)
+
+
+def test_identical_perfect_trials_share_the_factor():
+    y = np.random.default_rng(0).normal(size=500)
+    factors = choose_factors(out_of_fold([y[:, None] * (1 + 1e-9)] * 3, y, for_classes=False), RMSE, 16)
+    assert factors.min() >= 0 and factors.sum() == pytest.approx(1)
+
+
+def test_a_negligible_member_is_dropped():
+    a, b = np.random.default_rng(0).normal(size=(2, 50_000, 1))
+    factors = choose_factors(out_of_fold([a, b], (a + 0.01 * b)[:, 0], for_classes=False), RMSE, 16)
+    assert factors[0] == pytest.approx(1, abs=0.01) and factors[1] == 0
+
+
+def test_the_interval_of_a_few_groups_is_students():
+    errors = np.array([1.0, 2.0, 6.0])
+    margin = error_interval(errors[:, None], np.zeros(3), np.ones(3), np.arange(3), METRICS["mae"])
+    assert margin == pytest.approx(4.303 * errors.std(ddof=1) / 3**0.5, rel=1e-3)

@@ -2,7 +2,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from sweeps.report.html.axes import Axis, category_axis, error_axis, linear_axis, log_axis, value_axis
@@ -32,6 +32,10 @@ def test_ticks_are_round_and_short(axis, labels):
     assert list(axis.ticks.values()) == labels.split()
 
 
+@settings(derandomize=True, database=None, deadline=None)
+@example([0, 5e-324])
+@example([-5e-324, 1e-310])
+@example([5e-324, 5e-324])
 @given(st.lists(st.floats(-1e30, 1e30, width=64), min_size=2, max_size=2).map(sorted))
 def test_any_range_lies_on_its_axis_and_has_distinct_ticks(ends):
     axis = linear_axis("", *ends)
@@ -65,7 +69,7 @@ def test_a_point_lies_at_its_value_or_as_an_arrowhead_at_the_edge():
     assert arrowhead.get("transform") == f"translate({chart.width / 2:.1f} 0.0)rotate(0)"
 
 
-def test_a_heat_grid_joins_neighbours_of_one_colour():
+def test_a_heat_grid_joins_neighbours_of_one_color():
     chart = Chart(UNIT, UNIT)
     chart.heat(np.array([[0, 0, 1], [1, 1, 1]]), ["white", "black"])
     assert {path.get("fill"): path.get("d") for path in drawn(chart).find("g")} == {

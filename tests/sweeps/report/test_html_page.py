@@ -22,7 +22,9 @@ from sweeps.report.html.chart import Chart
 from sweeps.report.html.page import report_page
 from sweeps.report.html.plane import outputs_over
 from sweeps.report.html.predictions import HeldOut, calibration_bins, confusion_counts, held_out
+from sweeps.report.summary import leaderboard_rows
 from sweeps.store.folder import StudyFolder
+from sweeps.store.record import Trial
 from sweeps.store.snapshot import load_snapshot
 
 HOSTILE = "<img src=x onerror=alert(1)>"
@@ -158,6 +160,17 @@ def test_two_thousand_trials_stay_under_five_megabytes(binary):
     assert len(page.encode()) < 5_000_000
 
 
+def test_gaps_in_trial_numbers_and_a_failed_trial(binary):
+    record, data, built = binary
+    trials = [trial.model_copy(update={"number": 5 + 3 * trial.number}) for trial in record.trials]
+    trials.append(Trial(number=70, state="failed", params=record.best.params, failure="its worker died"))
+    record = record.changed(trials=tuple(trials))
+    page, rows = report_page(record, data, built), leaderboard_rows(record)
+    assert "1 failed" in words(page) and "trial 70: failed" in page and "of trials 0 to 70" in page
+    assert [row["number"] for row in rows] == [*(trial.number for trial in record.ranking), 70]
+    assert (rows[-1]["diagnosis"], rows[-1]["dev_error"]) == ("failed", None)
+
+
 def test_a_study_without_trials(binary):
     record, data, _ = binary
     assert "No trial has finished" in report_page(record.changed(trials=(), result=None), data, None)
@@ -175,7 +188,7 @@ def test_the_command_on_an_interrupted_study(root, binary, monkeypatch):
     page = written(root, "moons", "--out", "interrupted.html")
     assert "was interrupted" in page
     assert "Test error" not in page
-    assert {"Importance", "Confusion matrix"} <= set(figures(page))
+    assert "Confusion matrix" in figures(page) and "Importance" not in figures(page)
 
 
 def test_the_command_when_every_trial_diverged(root):

@@ -1,6 +1,7 @@
 from types import SimpleNamespace
 
 import numpy as np
+import pytest
 
 from sweeps.config.space import parse_space
 from sweeps.search.importance import importance
@@ -9,29 +10,46 @@ from sweeps.store.record import Trial
 SPACE = {
     "learning_rate": {"low": 1e-9, "high": 1},
     "dropout": {"low": 0, "high": 0.9},
-    "activation": ["relu", "tanh"],
+    "hidden": [[8], [8, 8]],
 }
 
 
-def record(count):
+def record(count, error):
+    """`error` maps a trial's params to its dev error, or to None if it diverges."""
     rng, trials = np.random.default_rng(0), []
-    for number in range(count):
-        params = {
-            "learning_rate": rng.random(),
-            "dropout": rng.random(),
-            "activation": ["relu", "tanh"][number % 2],
-        }
-        error = abs(params["learning_rate"] - 0.5) + 0.1 * (params["activation"] == "tanh")
-        trials.append(Trial(number=number, state="complete", params=params, dev_scores=[error]))
+    for index in range(count):
+        params = {"learning_rate": rng.random(), "dropout": rng.random(), "hidden": [8] * (1 + index % 2)}
+        state, scores = ("diverged", []) if error(params) is None else ("complete", [error(params)] * 2)
+        trials.append(Trial(number=3 * index, state=state, params=params, dev_scores=scores))
     setup = SimpleNamespace(space=parse_space(SPACE), searched=list(SPACE))
     return SimpleNamespace(trials=trials, best=min(trials, key=lambda trial: trial.dev_error), setup=setup)
 
 
-def test_a_key_with_a_best_value_in_mid_range_leads_and_an_idle_one_gets_nothing():
-    shares = importance(record(200))
-    assert list(shares) == ["learning_rate", "activation", "dropout"]
-    assert shares["learning_rate"] > 0.7 and shares["dropout"] < 0.03
+def best_in_the_middle(params):
+    return abs(params["learning_rate"] - 0.5) + 0.15 * len(params["hidden"])
 
 
-def test_a_few_trials_say_nothing():
-    assert importance(record(9)) == {}
+@pytest.mark.filterwarnings("error")
+def test_keys_are_ranked_by_their_effect_silently_and_reproducibly(capfd):
+    values = importance(record(200, best_in_the_middle))  # some dropouts lie outside the space
+    assert list(values) == ["learning_rate", "hidden", "dropout"]
+    assert sum(values.values()) == pytest.approx(1) and values["dropout"] < 0.05
+    assert importance(record(200, best_in_the_middle)) == values
+    assert capfd.readouterr() == ("", "")
+
+
+@pytest.mark.parametrize("limit", [0.05, 0.3, 0.6])
+def test_a_learning_rate_that_decides_divergence_is_the_most_important(limit):
+    study = record(200, lambda params: None if params["learning_rate"] > limit else params["dropout"])
+    assert importance(study)["learning_rate"] > 0.6
+
+
+def test_failed_trials_are_left_out():
+    study = record(30, best_in_the_middle)
+    before = importance(study)
+    study.trials += [Trial(number=99, state="failed", params=study.best.params)] * 20
+    assert importance(study) == before
+
+
+def test_few_or_equal_trials_give_no_importance():
+    assert importance(record(9, best_in_the_middle)) == importance(record(30, lambda _: 0.5)) == {}
