@@ -54,7 +54,7 @@ def build_model(record: Record, data: Dataset, folder: StudyFolder) -> BuiltMode
         if setup.spec.search.ensemble:
             factors = choose_factors(oof, metric, most)
         else:
-            factors = choose_factors(oof._replace(departures=centered[:1]), metric, most)
+            factors = choose_factors(oof._replace(centered_outputs=centered[:1]), metric, most)
         outputs = np.clip(cross_fitted(oof, _blocks(data)[rows], metric, most), *bounds)
     expected = float(metric(outputs, oof.y, oof.weights))
     margin = error_interval(outputs, oof.y, oof.weights, units, metric)
