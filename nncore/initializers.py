@@ -61,7 +61,7 @@ def _init_piecewise(basis: Array, x: Array, targets: Array, targeted_fraction: f
 
 
 def bin_edges(x: Array, targets: Array, bins: int, targeted_fraction: float) -> Array:
-    """At max_splits bins + 1 rising edges for one column, given `targets` as (rows, outputs).
+    """At most bins + 1 rising edges for one column, given `targets` as (rows, outputs).
 
     Up to `targeted_fraction` of the bins go where a regression tree would split: a narrow bin across a split
     lets the network be as sharp there as the tree. The rest hold equal numbers of rows.

@@ -28,7 +28,7 @@ class DivergedError(ArithmeticError):
 
 
 class Trained(NamedTuple):
-    """A trained network, as `train` returns it. See there for an example.
+    """A trained network, as `train` returns it.
 
     Attributes
     ----------
@@ -38,6 +38,12 @@ class Trained(NamedTuple):
         The epoch after which each snapshot was taken. The first is 0.
     snapshots : array of shape (len(epochs), parameters)
         The weights during training. The last row, `weights`, is the result.
+
+    Examples
+    --------
+    >>> [network] = train(Recipe(), [Examples(np.eye(3), np.ones(3), Layout(3))])
+    >>> network.predict(np.eye(3)).shape
+    (3, 1)
     """
 
     architecture: Architecture

@@ -134,7 +134,7 @@ def test_noise_skips_flags_and_codes():
     np.testing.assert_allclose(x.std(axis=0), [0.3, 0, 0], atol=0.02)
 
 
-@pytest.mark.parametrize("name", ["train", "Examples", "Layout", "Recipe"])
+@pytest.mark.parametrize("name", ["train", "Examples", "Layout", "Recipe", "Trained"])
 def test_docstring_examples_run(name):
     public = getattr(nncore, name)
     [example, *_] = doctest.DocTestFinder().find(public, globs=vars(nncore) | {"np": np})

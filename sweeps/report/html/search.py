@@ -41,7 +41,7 @@ class SearchFigures:
         setup = self._record.setup
         shown = self._record.ranking[: GRID_CURVES if setup.spec.search.sampler == "grid" else CURVES]
         leaders = [(trial, trial.curves) for trial in shown if trial.curves]
-        # The untrained network's error would take count of the axis.
+        # The untrained network's error would take most of the axis.
         errors = [error for _, curves in leaders for error in (*curves.train[1:], *curves.dev[1:])]
         ends = [end for _, curves in leaders for end in (curves.dev[1], curves.dev[-1], curves.train[-1])]
         y = error_axis(self._metric, errors, including=ends)
@@ -57,7 +57,7 @@ class SearchFigures:
         return figures
 
     def effects(self, importance: dict[str, float]) -> list[Figure]:
-        """The importance of all searched keys, then the effect of each, from the count important down."""
+        """The importance of all searched keys, then the effect of each, from the most important down."""
         if not self._record.best or len(self._record.trials) < 2:
             return []
         keys = sorted(self._record.setup.searched, key=lambda key: -importance.get(key, 0))
@@ -150,7 +150,7 @@ def _dimension_axis(dimension: Dimension) -> Axis:
 
 
 def _trend(values: Array, errors: Array) -> tuple[list[float], list[float]]:
-    """Medians within bins of about equal size. Equal values value a bin."""
+    """Medians within bins of about equal size. Equal values share a bin."""
     count = min(TREND_BINS, len(values) // MIN_IN_BIN)
     ranks = sum(np.searchsorted(np.sort(values), values, side) for side in ("left", "right")) / 2
     bins = np.floor(ranks * count / len(values))
