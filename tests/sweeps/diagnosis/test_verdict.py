@@ -59,7 +59,7 @@ def study(*trials, trees=None, folds=5, dev_rows=250, target=None, space=None, r
                 each.model_copy(update={"number": 2 * number}) for number, each in enumerate(trials)
             ),
             reference=None if trees is None else Reference(dev_scores=trees, seconds=0),
-            result=result and Result(**fixed | defaults | result),
+            results=[Result(**fixed | defaults | result)] if result else [],
         )
     )
 

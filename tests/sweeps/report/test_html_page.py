@@ -173,7 +173,7 @@ def test_gaps_in_trial_numbers_and_a_failed_trial(binary):
 
 def test_a_study_without_trials(binary):
     record, data, _ = binary
-    assert "No trial has finished" in report_page(record.changed(trials=(), result=None), data, None)
+    assert "No trial has finished" in report_page(record.changed(trials=(), results=()), data, None)
 
 
 def test_the_command_writes_beside_the_study_or_where_told(root, binary):
@@ -183,7 +183,7 @@ def test_the_command_writes_beside_the_study_or_where_told(root, binary):
 
 
 def test_the_command_on_an_interrupted_study(root, binary, monkeypatch):
-    interrupted = StudyFolder(root, "moons"), binary[0].changed(result=None)
+    interrupted = StudyFolder(root, "moons"), binary[0].changed(results=())
     monkeypatch.setattr("sweeps.cli.common.open_study", lambda *_: interrupted)
     page = written(root, "moons", "--out", "interrupted.html")
     assert "was interrupted" in page

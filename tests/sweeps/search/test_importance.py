@@ -9,7 +9,7 @@ from sweeps.store.record import Trial
 
 SPACE = {
     "learning_rate": {"low": 1e-9, "high": 1},
-    "dropout": {"low": 0, "high": 0.9},
+    "dropout": {"low": 0, "high": 0.8},
     "hidden": [[8], [8, 8]],
 }
 
@@ -18,7 +18,8 @@ def record(count, error):
     """`error` maps a trial's params to its dev error, or to None if it diverges."""
     rng, trials = np.random.default_rng(0), []
     for index in range(count):
-        params = {"learning_rate": rng.random(), "dropout": rng.random(), "hidden": [8] * (1 + index % 2)}
+        hidden = [8] * (1 + index % 2)
+        params = {"learning_rate": rng.random(), "dropout": rng.uniform(0, 0.9), "hidden": hidden}
         state, scores = ("diverged", []) if error(params) is None else ("complete", [error(params)] * 2)
         trials.append(Trial(number=3 * index, state=state, params=params, dev_scores=scores))
     setup = SimpleNamespace(space=parse_space(SPACE), searched=list(SPACE))
