@@ -5,7 +5,7 @@ STUDY ?= studies/digits.toml
 # Values reach the shell through the environment, so that spaces and quotes in them stay text.
 export STUDY DATA TARGET TABLES
 
-.PHONY: sweep dashboard test lint bench
+.PHONY: sweep dashboard test test-oldest lint bench
 
 sweep: .venv/installed
 ifdef DATA
@@ -20,6 +20,10 @@ dashboard: .venv/installed
 test: .venv/installed-dev
 	$(BIN)/pytest -n auto $(ARGS)
 
+# Every dependency at the floor that pyproject.toml declares, and the tests that need no server or browser.
+test-oldest: .venv-oldest/installed
+	.venv-oldest/bin/pytest -n auto -m "not slow" $(ARGS)
+
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -31,17 +35,23 @@ bench: .venv/installed-dev
 	$(BIN)/python -m benchmarks.scaling
 	$(if $(TABLES),$(BIN)/python -m benchmarks.accuracy "$$TABLES")
 
+.venv-oldest/installed: pyproject.toml
+	$(PYTHON) -m venv --clear .venv-oldest
+	sed -n 's/^    "\([a-z0-9-]*\)>=\([0-9.]*\)",.*/\1==\2/p' pyproject.toml > .venv-oldest/floors.txt
+	.venv-oldest/bin/python -m pip install --quiet --constraint .venv-oldest/floors.txt --editable '.[test]'
+	@touch $@
+
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed: make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
 
-.venv/installed: pyproject.toml | $(BIN)/python
+.venv/installed: pyproject.toml constraints.txt | $(BIN)/python
 	@echo "Installing into .venv; this takes a minute or two, once."
-	@$(BIN)/python -m pip install --quiet --editable .
+	@$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable .
 	@$(BIN)/python -m compileall -q nncore sweeps
 	@$(BIN)/python -m sweeps.tracking.template
 	@touch $@
 
-.venv/installed-dev: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+.venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
 	@touch $@ .venv/installed

@@ -69,22 +69,18 @@ def run_study(request: Request, progress: Progress) -> tuple[StudyFolder, Record
     with ExitStack() as stack:
         workers = stack.enter_context(closing(_start_workers(request, spec)))  # while the table is read
         stored = _stored_setup(request, spec.name) if spec.name else None
-        table = (
-            None if is_by_name and not _table_exists(spec) else _read_table(request, spec, stored, progress)
-        )
+        has_table = not is_by_name or _table_exists(spec)  # or else the study's own copy of the rows is used
+        table = _read_table(request, spec, stored, progress) if has_table else None
         if table and not spec.name:
-            spec = spec.model_copy(
-                update={"name": f"{table.schema.target.strip()[:60]}-{table.fingerprint[:8]}"}
-            )
-            stored = _stored_setup(request, str(spec.name))
+            name = f"{table.schema.target.strip()[:60]}-{table.fingerprint[:8]}"
+            spec, stored = spec.model_copy(update={"name": name}), _stored_setup(request, name)
         folder, new = StudyFolder(request.root, str(spec.name)), None
         if stored:
             _check_resumable(stored, spec, table)
         elif table:
             new = _plan_study(request, spec, table, workers, budget)
-        tracker = (
-            stack.enter_context(closing(Tracker(folder, request.tracking_uri))) if request.track else None
-        )
+        if tracker := Tracker(folder, request.tracking_uri) if request.track else None:
+            stack.callback(tracker.close)
 
         stack.enter_context(_disk_errors_explained())
         recorder = stack.enter_context(open_recorder(Database(folder, request.storage), new))
@@ -100,31 +96,28 @@ def run_study(request: Request, progress: Progress) -> tuple[StudyFolder, Record
         recorder.listeners = [progress.update, *([tracker.update] if tracker else [])]
         if tracker and recorder.record.trials:
             tracker.update(recorder.record)
-        with progress.training(recorder.record, workers.slots, budget):
+        limit = trial_limit(recorder.record.setup)
+        with progress.training(recorder.record, workers.slots, limit, budget.share_used):
             Coordinator(recorder, workers, costs, budget, progress.warn).run()
         workers.close()
         _finish(recorder, data, budget)
-        if tracker and (
-            warning := tracker.finish(recorder.record, min(budget.until_exit(), MAX_TRACKING_SECONDS))
-        ):
+        timeout = min(budget.until_exit(), MAX_TRACKING_SECONDS)
+        if tracker and (warning := tracker.finish(recorder.record, timeout)):
             progress.warn(warning)
         return folder, recorder.record
 
 
 def _resolve_source(request: Request) -> tuple[Spec, bool]:
     """The spec, and whether the source was the name of an existing study."""
-    options = {
-        key: str(value) if isinstance(value, Path) else value for key, value in request.options.items()
-    }
+    options = {key: str(each) if isinstance(each, Path) else each for key, each in request.options.items()}
     if request.rows is not None:
         return rebase_paths(build_spec({}, options), old=Path(), new=Path()), False
     text, path = str(request.source), Path(request.source)
     folder, is_by_name = StudyFolder(request.root, text), False
+    is_table = os.path.exists(path) and (options.get("target") or not folder.exists())
     if path.suffix.lower() == ".toml" and not folder.exists():
         spec = read_study_file(path, options)
-    elif text.startswith("builtin:") or (
-        os.path.exists(path) and (options.get("target") or not folder.exists())
-    ):
+    elif text.startswith("builtin:") or is_table:
         spec = build_spec({"name": table_stem(text), "data": {"path": text}}, options)
     elif folder.exists() or (request.storage and not path.suffix):
         stored = _stored_setup(request, text) or open_record(folder, request.storage).setup
@@ -164,9 +157,8 @@ def _read_table(request: Request, spec: Spec, stored: Setup | None, progress: Pr
     """A study's table is read as it was at first, even if this version would now decide otherwise."""
     files = {"path", "test"}
     is_same = stored and stored.spec.data.model_dump(exclude=files) == spec.data.model_dump(exclude=files)
-    table = read_table(
-        spec.data, request.rows, request.test_rows, like=stored.table if stored and is_same else None
-    )
+    schema = stored.table if stored and is_same else None
+    table = read_table(spec.data, request.rows, request.test_rows, like=schema)
     progress.show_table(profile(table))
     return table
 
@@ -177,9 +169,7 @@ def _check_resumable(stored: Setup, spec: Spec, table: Table | None) -> None:
         data = split(table, spec.validation, spec.search.seed) if resplit else None
         check_same_study(stored, spec, table.schema, table.fingerprint, data)
     elif resplit or spec.data != stored.spec.data:
-        raise SweepsError(
-            f"The table of study {stored.name!r} is needed to read or split it anew. Run on the table."
-        )
+        raise SweepsError(f"The table of study {stored.name!r} is gone, so it cannot be read or split anew.")
     else:
         check_same_study(stored, spec, stored.table, stored.fingerprint, None)
 
@@ -205,7 +195,8 @@ def _apply_options(recorder: Recorder, spec: Spec, costs: CostModel, local_worke
     """Stores this run's options. If it has work to do, that must fit on the disk and in memory."""
     record = recorder.record.changed(setup=resumed_setup(recorder.record.setup, spec))
     limit = trial_limit(record.setup)
-    if limit is None or len(record.trials) < limit or not is_shipped(record) or recorder.enqueued():
+    will_train = limit is None or len(record.trials) < limit or recorder.enqueued()
+    if will_train or not is_shipped(recorder.folder, record):
         check_disk_limit(recorder.folder, spec.search.model_disk_gb)
         costs.check_fits(record.setup.space, local_workers)
     recorder.set_setup(record.setup)
@@ -218,9 +209,9 @@ def _finish(recorder: Recorder, data: Dataset, budget: Budget) -> None:
         raise budget.too_short()
     recorder.check_connection()
     record = recorder.record.changed(results=results_on_disk(folder, recorder.record))
-    if not is_shipped(record) or record != recorder.record or not folder.report.exists():
+    if not is_shipped(folder, record) or record != recorder.record or not folder.report.exists():
         built = build_model(record, data, folder) if record.best else None
-        if built and not is_shipped(record):
+        if built and not is_shipped(folder, record):
             result = ship(folder, record, data, built, importance(record))
             record = record.changed(results=(*record.results, result))
         write_text(folder.report, report_page(record, data, built))
@@ -236,6 +227,5 @@ def _disk_errors_explained() -> Iterator[None]:
         yield
     except OSError as error:
         raise SweepsError(
-            f"Cannot write {error.filename or 'the study'}: {error.strerror or error}. "
-            "Free some disk space or make the folder writable, then run the same command again."
+            f"Cannot write {error.filename or 'the study'}: {error.strerror or error}. Free some disk space or make the folder writable, then run the same command again."
         ) from error

@@ -9,6 +9,8 @@ import pytest
 import sweeps
 from sweeps.diagnosis.verdict import Diagnosis
 
+pytestmark = pytest.mark.slow
+
 PROJECT = Path(__file__).parents[1]
 
 

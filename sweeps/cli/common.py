@@ -37,9 +37,7 @@ class Commands(click.Group):
         except BrokenPipeError:
             raise  # click ends quietly on this one
         except OSError as error:
-            raise BadInput(
-                printable(f"{error}. Check the path, its permissions and the free disk space.")
-            ) from None
+            raise BadInput(printable(f"{error}. Check the path, its permissions and the disk.")) from None
         finally:
             option_style.reset(style)
 
@@ -63,7 +61,7 @@ def reading_options(command: F) -> F:
     options = [
         click.option("--target", metavar="COL", help="The column to predict."),
         click.option(
-            "--task", type=click.Choice(["classification", "regression"]), help="Inferred by default."
+            "--task", type=click.Choice(["classification", "regression"]), help="[default: inferred]"
         ),
         click.option(
             "--ignore",
@@ -73,9 +71,7 @@ def reading_options(command: F) -> F:
             help="Leave a column out. Repeatable.",
         ),
         click.option("--group", metavar="COL", help="Keep each group on one side of every split."),
-        click.option(
-            "--order-by", metavar="COL", help="Validate forward in time, and test on the latest rows."
-        ),
+        click.option("--order-by", metavar="COL", help="Validate forward in time; test on the latest rows."),
         click.option("--weight", metavar="COL", help="A column of row weights."),
     ]
     for option in reversed(options):
@@ -125,6 +121,4 @@ def check_output(out: Path | None, *inputs: Path) -> None:
         protected += folder.stored_files()
     for path in filter(os.path.exists, protected):
         if out.samefile(path) or (out.suffix == ".parquet" and path.resolve() in out.resolve().parents):
-            raise SweepsError(
-                f"--out would overwrite {out}, which is an input or part of a study. Name another file."
-            )
+            raise SweepsError(f"--out would overwrite an input or a study's file. Name another than {out}.")

@@ -56,7 +56,4 @@ def init(table: str, out: Path | None, **options: Any) -> None:
     click.echo(printable(f"Wrote {out}. Next: {format_command('run', str(out))}"))
 
 
-COMMANDS = (
-    inspect,
-    init,
-)
+COMMANDS = (inspect, init)

@@ -42,7 +42,4 @@ def show(name: str, top: int, storage: str | None, as_json: bool) -> None:
     common.print_record(common.open_study(name, storage)[1], as_json, top)
 
 
-COMMANDS = (
-    list_studies,
-    show,
-)
+COMMANDS = (list_studies, show)

@@ -28,15 +28,12 @@ def compare(name: str, a: int, b: int, storage: str | None, as_json: bool) -> No
     first, second = _trial(record, a), _trial(record, b)
     for trial in (first, second):
         if not trial.dev_scores:
-            raise SweepsError(
-                f"Trial {trial.number} {trial.state}, so it has no scores. Compare two that have."
-            )
+            raise SweepsError(f"Trial {trial.number} {trial.state}, so it has no scores to compare.")
     outcome = comparison.compare(first, second, record.setup)
     if as_json:
         better = (a if outcome.difference < 0 else b) if outcome.significant else None
-        common.print_json(
-            {"a": a, "b": b, "metric": record.setup.metric, **outcome._asdict(), "better": better}
-        )
+        answer = {"a": a, "b": b, "metric": record.setup.metric, "better": better}
+        common.print_json(answer | outcome._asdict())
     else:
         click.echo(click.wrap_text(comparison_sentence(a, b, outcome, record.setup.metric)))
 
@@ -74,7 +71,4 @@ def _trial(record: "Record", number: int | None) -> "Trial":
     raise SweepsError(f"Study {record.setup.name!r} has no {wanted}. It has {len(trials)}, numbered from 0.")
 
 
-COMMANDS = (
-    compare,
-    export,
-)
+COMMANDS = (compare, export)

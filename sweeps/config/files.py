@@ -51,15 +51,12 @@ def read_study_file(path: Path, options: dict[str, Any]) -> Spec:
             f"Cannot read {path}: {error.strerror}. Check the path, or write one with `sweeps init`."
         ) from None
     except RecursionError:
-        raise SweepsError(
-            f"{path} nests lists or tables too deeply. A study file needs two levels."
-        ) from None
+        raise SweepsError(f"{path} nests lists or tables too deeply. Two levels are enough.") from None
     except UnicodeDecodeError:
         raise SweepsError(f"{path} is not UTF-8, as TOML must be. Save it as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:
         raise SweepsError(
-            f"{path} is not valid TOML: {error}. Retype that line, with plain spaces and straight quotes; "
-            "a path with backslashes needs 'single' ones."
+            f"{path} is not valid TOML: {error}. Retype that line, with plain spaces and straight quotes; a path with backslashes needs 'single' ones."
         ) from None
     spec = rebase_paths(build_spec({"name": path.stem} | written, {}), old=path.parent, new=Path())
     return build_spec(spec.model_dump(), options)
@@ -76,7 +73,7 @@ def commented_study_file(data: DataSpec) -> str:
 
 
 def rebase_paths(spec: Spec, *, old: Path, new: Path) -> Spec:
-    """Makes paths that are relative to `old` relative to `new`, or absolute if they lie outside its project."""
+    """Paths relative to `old` become relative to `new`, or absolute if they lie outside its project."""
 
     def moved(file: str | None) -> str | None:
         if file is None or file.startswith("builtin:"):

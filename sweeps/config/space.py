@@ -31,7 +31,7 @@ class Range:
 
     def position(self, value: float) -> float:
         """From 0 at the bottom of the range to 1 at its top."""
-        scale = log if self.log else float
+        scale, value = log if self.log else float, self.nearest(value)
         return (scale(value) - scale(self.low)) / (scale(self.high) - scale(self.low))
 
     def to_toml(self) -> Any:

@@ -56,9 +56,3 @@ def usual_lambda(recipe: Recipe, setup: Setup) -> float:
 def is_regularised(recipe: Recipe, setup: Setup) -> bool:
     has_dropout = bool(recipe.hidden) and recipe.dropout >= LIGHT_DROPOUT
     return has_dropout or recipe.lambda_ >= LIGHT_LAMBDA * usual_lambda(recipe, setup)
-
-
-def _weights(recipe: Recipe, setup: Setup) -> int:
-    """Roughly: a column counts as one input, however it is encoded."""
-    sizes = (len(setup.table.columns), *recipe.hidden, max(1, len(setup.table.classes) - 1))
-    return sum(inputs * outputs for inputs, outputs in pairwise(sizes))

@@ -70,8 +70,7 @@ class Diagnosis:
         setup = self.record.setup
         if label in ("diverged", "failed"):
             reason = trial.failure or ("its worker died" if label == "failed" else "its loss blew up")
-            has_failed = label == "failed" or "memory" in reason  # format 1 stored failures as divergence
-            remedy = advice.against_failure if has_failed else advice.against_divergence
+            remedy = advice.against_failure if label == "failed" else advice.against_divergence
             return f"{reason[0].upper()}{reason[1:]}.", remedy(trial, setup)
         if label == "good_fit":
             return self._advise_good_fit(trial, symptoms)

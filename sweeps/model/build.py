@@ -12,7 +12,7 @@ from sweeps.errors import SweepsError
 from sweeps.evaluate.cross_validation import constant_outputs
 from sweeps.evaluate.metrics import METRICS
 from sweeps.model.ensemble import Ensemble, Member, Metadata
-from sweeps.model.stacking import MOST_MEMBERS, OutOfFold, choose_factors, cross_fitted, error_interval
+from sweeps.model.stacking import MAX_MEMBERS, OutOfFold, choose_factors, cross_fitted, error_interval
 from sweeps.store.candidates import candidates, load_outputs, load_weights
 from sweeps.store.folder import StudyFolder
 from sweeps.store.record import Record, Trial, rank_by_calibrated_error
@@ -48,7 +48,7 @@ def build_model(record: Record, data: Dataset, folder: StudyFolder) -> BuiltMode
     )
     units = rows if data.groups is None else data.groups[rows]
     bounds = (None, None) if data.n_classes else _bounds(data.y[np.union1d(data.folds[-1].train, dev)])
-    most = MOST_MEMBERS if setup.spec.search.ensemble else 1
+    most = MAX_MEMBERS if setup.spec.search.ensemble else 1
 
     with threadpool_limits(1):
         if setup.spec.search.ensemble:

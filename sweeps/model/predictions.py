@@ -1,7 +1,7 @@
 """Raw rows to a table of predictions."""
 
 from collections.abc import Iterator, Sequence
-from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -13,15 +13,13 @@ from sweeps.model.ensemble import Ensemble
 
 
 def predictions(
-    model: Ensemble, source: Path | pd.DataFrame | Array, labels: Array, keep: Sequence[str] = ()
+    model: Ensemble, source: Any, labels: Array, keep: Sequence[str] = ()
 ) -> Iterator[pd.DataFrame]:
     """Chunks of the kept columns, `prediction` (one of `labels`, for classes), and `p_<label>` per class."""
     schema = model.metadata.table
     names = [f"p_{label}" for label in schema.classes]
     if taken := sorted({"prediction", *names}.intersection(keep)):
-        raise SweepsError(
-            f"Cannot keep the column {taken[0]!r}, as the output has one of that name. Rename it."
-        )
+        raise SweepsError(f"Cannot keep the column {taken[0]!r}, as the output has one too. Rename it.")
     for features, kept in read_new_rows(source, schema, keep):
         z = model.outputs(features)
         if schema.classes:

@@ -11,7 +11,7 @@ import numpy as np
 from nncore.arrays import Array
 from sweeps.evaluate.metrics import Metric, probabilities, training_loss
 
-MOST_MEMBERS = 16
+MAX_MEMBERS = 16
 PRIOR_STRENGTH = 15.0  # of a prior that the factors are alike, so that few rows cannot overfit them
 MIN_FACTOR = 0.02  # of their sum; a member with less is not worth its time in prediction
 NEWTON_STEPS = 8

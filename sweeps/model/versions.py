@@ -21,28 +21,22 @@ from sweeps.store.record import Record, Result
 def results_on_disk(folder: StudyFolder, record: Record) -> list[Result]:
     """The record's results, and those of models that a run shipped but was killed before it recorded.
 
-    If the latest model's file is lost, this restores it from its copy, or else marks it as deleted.
+    If the latest model's file is lost, this restores it from its copy.
     """
     results, recorded = list(record.results), record.result.version if record.result else 0
     for version in folder.model_versions():
         if version > recorded and (result := _stored_result(folder.model_version(version), record)):
             results.append(result)
-    if (
-        results
-        and not results[-1].deleted
-        and not (path := folder.model_version(results[-1].version)).exists()
-    ):
-        if _stored_result(folder.model, record) == results[-1]:
-            _copy(folder.model, path)
-        else:
-            results[-1] = results[-1].model_copy(update={"deleted": True})
+    lost = results and not results[-1].deleted and results[-1].version not in folder.model_versions()
+    if lost and _stored_result(folder.model, record) == results[-1]:
+        _copy(folder.model, folder.model_version(results[-1].version))
     return results
 
 
-def is_shipped(record: Record) -> bool:
-    """Whether the latest model is the one that the study's trials and options give."""
-    result = record.current_result
-    return result is not None and not result.deleted and result.ensemble == record.setup.spec.search.ensemble
+def is_shipped(folder: StudyFolder, record: Record) -> bool:
+    """Whether the model that the study's trials and options give is its latest version, and is here."""
+    result, ensemble = record.current_result, record.setup.spec.search.ensemble
+    return result is not None and result.ensemble == ensemble and result.version in folder.model_versions()
 
 
 def ship(

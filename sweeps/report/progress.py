@@ -1,7 +1,7 @@
 """Live progress, on stderr."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -12,8 +12,6 @@ from sweeps.evaluate.metrics import METRICS
 from sweeps.formatting import format_network, format_number, pluralize, printable
 from sweeps.report.console import console
 from sweeps.report.inspection import brief
-from sweeps.search.budget import Budget
-from sweeps.search.space import trial_limit
 from sweeps.store.record import Record, Trial
 
 
@@ -41,9 +39,12 @@ class Progress:
             self.warn(warning)
 
     @contextmanager
-    def training(self, record: Record, workers: int, budget: Budget) -> Iterator[None]:
+    def training(
+        self, record: Record, workers: int, limit: int | None, time_used: Callable[[], float]
+    ) -> Iterator[None]:
+        """`time_used` gives the share of the run's time that has passed."""
         setup, done = record.setup, len(record.trials)
-        self._limit, self._budget = trial_limit(setup), budget
+        self._limit, self._time_used = limit, time_used
         self._best = record.best.dev_error if record.best else float("inf")
         self.resumable = setup.name if done else None
         start = (
@@ -75,7 +76,7 @@ class Progress:
         self._best = trial.dev_error if improved else self._best
         if improved or self._bar.disable:
             self.say(_line(trial, improved))
-        share = max(done / self._limit if self._limit else 0, self._budget.elapsed / self._budget.seconds)
+        share = max(done / self._limit if self._limit else 0, self._time_used())
         count = f"{done} of {self._limit} trials" if self._limit else pluralize(done, "trial")
         best = f"best {METRICS[record.setup.metric].label} {format_number(self._best)}"
         self._bar.update(self._task, completed=min(share, 0.999), description=f"{count}, {best}")

@@ -7,6 +7,8 @@ from sweeps.diagnosis.verdict import Diagnosis
 from sweeps.evaluate.comparison import tied_with_best
 from sweeps.store.record import Record, Trial
 
+VERSION_KEYS = {"version", "trials", "expected_error", "test_error"}
+
 
 def headline(record: Record) -> dict[str, Any]:
     best, result = record.best, record.current_result
@@ -27,6 +29,8 @@ def summary(record: Record) -> dict[str, Any]:
     result, diagnosis = record.current_result, Diagnosis(record)
     members = result.members if result else {}
     return headline(record) | {
+        "version": result.version if result else None,
+        "versions": [each.model_dump(include=VERSION_KEYS) for each in record.results if not each.deleted],
         "expected_interval": list(result.interval) if result else None,
         "test_looks": record.result.test_looks if record.result else 0,
         "members": [{"trial": trial, "factor": factor} for trial, factor in members.items()],

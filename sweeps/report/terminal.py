@@ -33,9 +33,7 @@ def print_study(record: Record, top: int = 10) -> None:
     if record.best:
         out.print(_leaderboard(record, diagnosis, top))
         if len(tied_with_best(record)) > 1:
-            out.print(
-                "= not significantly worse than the best; ± is the standard deviation over folds", style="dim"
-            )
+            out.print("= within noise of the best; ± is the standard deviation over folds", style="dim")
         out.print("", labelled(_result_rows(record, diagnosis)))
     elif record.trials:
         out.print(f"No trial finished. {diagnosis.verdict(record.trials[-1]).advice}")
@@ -79,13 +77,15 @@ def _result_rows(record: Record, diagnosis: Diagnosis) -> Iterator[tuple[str, st
         yield "Expected error", Text.assemble((format_number(result.expected_error), "bold"), note)
         if result.test_error is not None:
             looks = {1: "once", 2: "twice"}.get(result.test_looks, f"{result.test_looks} times")
-            note = f" on {pluralize(setup.test_rows, 'sealed row')}, looked at {looks}"
+            note = f" on {pluralize(setup.test_rows, 'held-out row')}, looked at {looks}"
             yield "Test error", Text.assemble((format_number(result.test_error), "bold"), note)
         members = ", ".join(map(str, result.members))
         networks = pluralize(len(result.members) * setup.folds, "network")
-        yield "Model", f"{networks}, from trial{'s' * (len(result.members) > 1)} {members}"
+        name = printable(f"{setup.name}@{result.version}")
+        yield "Model", f"{name}: {networks}, from trial{'s' * (len(result.members) > 1)} {members}"
     else:
-        yield "Model", "the run has not ended, so `predict` uses the trials so far"
+        model = printable(f"{setup.name}@{record.result.version}") if record.result else "the trials so far"
+        yield "Model", f"the run has not ended, so `predict` uses {model}"
     searched = ", ".join(f"{key}={format_param(best.params[key])}" for key in setup.searched)
     yield "Best recipe", f"trial {best.number}" + (f": {searched}" if searched else "")
     label, advice, symptoms, _ = diagnosis.verdict(best)

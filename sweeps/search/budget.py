@@ -30,6 +30,9 @@ class Budget:
     def elapsed(self) -> float:
         return time.monotonic() - self._started
 
+    def share_used(self) -> float:
+        return self.elapsed / self.seconds
+
     def observe(self, estimated: float, timing: Timing) -> None:
         self._estimated = DECAY * self._estimated + estimated
         self._cpu = DECAY * self._cpu + timing.cpu
@@ -49,6 +52,5 @@ class Budget:
         return self.seconds * 1.05 + 0.7 - self.elapsed
 
     def too_short(self) -> SweepsError:
-        return SweepsError(
-            f"Not even one trial fits in {self.seconds:g} s. Give it more {option('time')}, or a smaller network."
-        )
+        remedy = f"Give it more {option('time')}, or a smaller network."
+        return SweepsError(f"Not even one trial fits in {self.seconds:g} s. {remedy}")

@@ -82,7 +82,7 @@ class Coordinator:
             self._start_trials()
 
     def _next_to_store(self) -> RunningTrial | None:
-        """Trials are stored in order, except in a run that time alone ends, which cannot be repeated anyway."""
+        """Trials are stored in order, unless time alone ends the run, which is not repeatable anyway."""
         eligible = self._running if self._limit is None else self._running[:1]
         return next((trial for trial in eligible if trial.finished), None)
 
@@ -119,13 +119,11 @@ class Coordinator:
                 self._enqueued_started += 1
             has_rivals = self._limit is None or self._visible(position) > 0
             prune = self._setup.spec.search.prune and has_rivals and proposal.origin != "enqueued"
-            stack = self._costs.stack_size(proposal.params)
-            trial = RunningTrial(
-                position, proposal, folds=self._setup.folds, stack=stack, cost=cost, prune=prune
-            )
+            folds, stack = self._setup.folds, self._costs.stack_size(proposal.params)
+            trial = RunningTrial(position, proposal, folds=folds, stack=stack, cost=cost, prune=prune)
             self._running.append(trial)
-            for folds in trial.tasks:
-                self._submit(trial, folds)
+            for task in trial.tasks:
+                self._submit(trial, task)
 
     def _propose(self, position: int) -> Proposal | None:
         trials, index = self._recorder.record.trials, position - self._enqueued_started

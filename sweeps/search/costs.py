@@ -1,12 +1,12 @@
 """What a recipe will cost on this table, in time and in memory, before it is trained."""
 
-from math import ceil, floor
+from math import ceil, floor, inf
 
 from nncore.architecture import Architecture
 from nncore.cost import prediction_seconds, training_seconds, working_set_size
 from nncore.training.loop import SNAPSHOTS
 from sweeps.config.presets import TableShape
-from sweeps.config.space import Choices, Params, Range, Space, make_recipe
+from sweeps.config.space import Choices, Params, Range, Space, make_recipe, nearest_point
 from sweeps.config.spec import Spec
 from sweeps.data.dataset import Dataset, subsample
 from sweeps.data.preprocessing import fit_preprocessor
@@ -47,9 +47,8 @@ class CostModel:
         preprocessing = PREPROCESSING_SECONDS * (self.train_rows + self.dev_rows) * self.layout.columns
         stack = self._stack_size(architecture, epochs)
         training = training_seconds(architecture, self.train_rows, stack, epochs)
-        return self.folds * (
-            FOLD_SECONDS + preprocessing + training + prediction_seconds(architecture, scored)
-        )
+        scoring = prediction_seconds(architecture, scored)
+        return self.folds * (FOLD_SECONDS + preprocessing + training + scoring)
 
     def test_cost(self, params: Params) -> float:
         """The cost of predicting the test rows."""
@@ -66,16 +65,13 @@ class CostModel:
 
     def check_fits(self, space: Space, workers: int) -> None:
         """Refuses a space whose largest network passes the limit, or cannot fit in memory."""
-        largest = {
-            key: each.high if isinstance(each, Range) else each.values[0] for key, each in space.items()
-        }
+        largest = nearest_point(space, {key: inf for key, each in space.items() if isinstance(each, Range)})
         for key, dimension in space.items():
             if isinstance(dimension, Choices):
                 largest[key] = max(dimension.values, key=lambda value: self._values(largest | {key: value}))
         if (size := self._architecture(largest).size) > MAX_PARAMETERS:
             raise SweepsError(
-                f"The largest network in the space has {size:,} weights; the limit is {MAX_PARAMETERS:,}. "
-                "Lower width or depth."
+                f"The largest network in the space has {size:,} weights; the limit is {MAX_PARAMETERS:,}. Lower width or depth."
             )
         inputs = (2 * self.train_rows + self.dev_rows) * self.layout.columns
         needed, free = 4 * workers * (self._values(largest) + inputs), available_memory()

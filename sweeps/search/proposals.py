@@ -81,11 +81,8 @@ class Proposer:
             wanted, share = self._warm_start[started], PORTFOLIO_SHARE if index else FIRST_SHARE
         else:
             wanted, share = self._sample(index, visible), SAMPLED_SHARE
-        if (
-            index
-            and self._costs.affordable_epochs(wanted.params, left)
-            < MIN_EPOCHS_SHARE * wanted.params["epochs"]
-        ):
+        epochs = self._costs.affordable_epochs(wanted.params, left)
+        if index and epochs < MIN_EPOCHS_SHARE * wanted.params["epochs"]:
             return None
         return self._seeded(index, wanted._replace(params=self._cut(wanted.params, min(left, share * total))))
 
@@ -99,7 +96,8 @@ class Proposer:
             width, depth = params.pop("width", max(params["hidden"], default=64)), params.pop("depth", None)
             params["hidden"] = [width] * (len(params["hidden"]) if depth is None else depth)
         self._costs.check_fits({key: Choices((value,)) for key, value in params.items()}, workers=1)
-        return self._seeded(SEEDS_PER_STUDY // 2 + number, Proposal(params, "enqueued", enqueued_as=number))
+        proposal = Proposal(params, "enqueued", enqueued_as=number)
+        return proposal if "seed" in wanted else self._seeded(SEEDS_PER_STUDY // 2 + number, proposal)
 
     def _longer(
         self, visible: Sequence[Trial], earlier: Sequence[Trial | Proposal], left: float
@@ -111,9 +109,6 @@ class Proposer:
             gained = leader.parent is None or leader.calibrated_error < LONGER_GAIN * errors[leader.parent]
             params = self._cut(leader.params | {"epochs": round(LONGER_FACTOR * epochs)}, left)
             if gained and leader.number not in extended and params["epochs"] > MIN_LONGER_FACTOR * epochs:
-                params = {
-                    key: value for key, value in params.items() if key != "seed" or key in self._setup.space
-                }
                 return Proposal(params, "longer", leader.number)
         return None
 
@@ -122,9 +117,8 @@ class Proposer:
         is_tpe = self._setup.spec.search.sampler == "tpe"
         max_rate = _diverging_rate(visible) if is_tpe else inf
         for sample in self._sampler.samples(index, visible):
-            params = nearest_point(
-                self._setup.space, self._near_leader(sample, index, visible) if is_tpe else sample
-            )
+            params = self._near_leader(sample, index, visible) if is_tpe else sample
+            params = nearest_point(self._setup.space, params)
             if self._sets_epochs:
                 params = self._cut(params, MAX_SAMPLED_COST * self.typical_cost)
             if params["learning_rate"] < max_rate and self._costs.cost(params) <= max_cost:
@@ -132,7 +126,7 @@ class Proposer:
         return Proposal(params)
 
     def _near_leader(self, sample: Params, index: int, visible: Sequence[Trial]) -> Params:
-        """A leading trial with a few keys from the sample. A few trials teach TPE little about a dozen keys."""
+        """A leading trial with a few keys from the sample, as few trials teach TPE little about many."""
         changes = self._preset.max_changes
         if changes is None or len(sample) <= changes:
             return sample
@@ -151,7 +145,9 @@ class Proposer:
 
     def _seeded(self, index: int, proposal: Proposal) -> Proposal:
         """Each trial starts from weights of its own, which makes for a more varied ensemble."""
-        seed = proposal.params.get("seed", self._setup.spec.search.seed * SEEDS_PER_STUDY + index)
+        if "seed" in self._setup.space:
+            return proposal
+        seed = self._setup.spec.search.seed * SEEDS_PER_STUDY + index
         return proposal._replace(params=proposal.params | {"seed": seed})
 
 

@@ -11,7 +11,7 @@ LEADERS = 3
 MARGIN = 0.03  # a trial that loses narrowly can still help the ensemble
 
 
-def trails(scores: Sequence[float], leaders: Sequence[Trial]) -> bool:
+def should_prune(scores: Sequence[float], leaders: Sequence[Trial]) -> bool:
     """Is the trial behind the best by more than the margin, plus the noise between the leaders' folds?"""
     if not leaders:
         return False

@@ -18,7 +18,7 @@ from sweeps.workers.pool import WorkerDiedError
 def repair_snapshot(
     recorder: Recorder, split_table: Callable[[], Dataset] | None, warn: Callable[[str], None]
 ) -> None:
-    """Writes the study's copy of its rows anew where it is damaged. `split_table` is None if the table is gone."""
+    """Rebuilds the study's copy of its rows where it is damaged. `split_table` is None without the table."""
     setup, path = recorder.record.setup, recorder.folder.data
     if not (damaged := damaged_arrays(path, setup.checksums)):
         return
@@ -29,8 +29,8 @@ def repair_snapshot(
     checksums = {name: checksum for name, checksum in checksums_of(data).items() if name in damaged}
     if any(checksums[name] != setup.checksums[name] for name in checksums.keys() & SPLIT_ARRAYS):
         raise SweepsError(
-            f"{fault}, and this version would draw other folds. Restore it, or start a new study from its best "
-            f"recipes with {option('name', 'NEW')} and {option('from_study', setup.name)}."
+            f"{fault}, and this version would draw other folds. Restore it, or start a new study "
+            f"from its best recipes with {option('name', 'NEW')} and {option('from_study', setup.name)}."
         )
     save_snapshot(path, data, only=damaged)
     recorder.set_setup(setup.model_copy(update={"checksums": setup.checksums | checksums}))
@@ -42,19 +42,18 @@ def repair_trials(recorder: Recorder, workers: Workers, budget: Budget, warn: Ca
     setup, folder = recorder.record.setup, recorder.folder
     if not (lost := [trial for trial in candidates(recorder.leaders) if not is_intact(folder, trial)]):
         return
-    fault = f"The weights of {pluralize(len(lost), 'trial')} are missing or damaged ({folder.trial(lost[0].position)})"
+    example = folder.trial(lost[0].position)
+    fault = f"The weights of {pluralize(len(lost), 'trial')} are missing or damaged ({example})"
     if sum(trial.cost for trial in lost) > budget.cost_left(workers.slots):
         raise SweepsError(f"{fault}. Restore them, or give more {option('time')} to train them again.")
     warn(f"{fault}, so they are trained again.")
-    jobs = [make_job(setup, trial.recipe) for trial in lost]
-    futures = [
-        [workers.submit(0, evaluate_folds, job, [fold]) for fold in range(setup.folds)] for job in jobs
-    ]
+    jobs, folds = [make_job(setup, trial.recipe) for trial in lost], range(setup.folds)
+    futures = [[workers.submit(0, evaluate_folds, job, [fold]) for fold in folds] for job in jobs]
     for trial in lost:
         try:
-            folds = [future.result()[0][0] for future in futures.pop(0)]
+            results = [future.result()[0][0] for future in futures.pop(0)]
         except (WorkerDiedError, MemoryError):
-            raise SweepsError(
-                f"A worker died, perhaps for lack of memory. Use fewer {option('workers')}."
-            ) from None
-        save_candidate(folder, trial, [fold.dev_outputs for fold in folds], [fold.weights for fold in folds])
+            raise SweepsError(f"A worker died. If memory is short, use fewer {option('workers')}.") from None
+        save_candidate(
+            folder, trial, [each.dev_outputs for each in results], [each.weights for each in results]
+        )

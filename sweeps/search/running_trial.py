@@ -8,7 +8,7 @@ import numpy as np
 
 from sweeps.evaluate.cross_validation import FoldResult
 from sweeps.search.proposals import Proposal
-from sweeps.search.pruner import trails
+from sweeps.search.pruner import should_prune
 from sweeps.store.record import Curves, Trial
 
 Folds = tuple[int, ...]  # that one task trains together
@@ -93,6 +93,5 @@ class RunningTrial:
 
     def _should_prune(self, leaders: Sequence[Trial]) -> bool:
         is_early = len(self.results) <= MAX_PRUNED_SHARE * self._folds
-        return (
-            self._prunable and is_early and trails([fold.calibrated_error for fold in self.results], leaders)
-        )
+        scores = [fold.calibrated_error for fold in self.results]
+        return self._prunable and is_early and should_prune(scores, leaders)

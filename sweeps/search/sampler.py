@@ -1,10 +1,11 @@
 """Optuna's samplers, as pure functions of the seed, the trial's position and the trials that it may see."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
 import optuna
 from numpy.random import SeedSequence
-from optuna.samplers import RandomSampler, TPESampler
+from optuna.samplers import BaseSampler, RandomSampler, TPESampler
 from optuna.trial import TrialState
 
 from sweeps.config.space import Params
@@ -15,6 +16,11 @@ DRAWS = 12
 STARTUP_TRIALS = 8  # TPE samples at random until it has seen this many
 # TPE sees the best of the old trials and every recent one, so a proposal's cost does not grow with the study.
 OLD_TRIALS_SEEN, RECENT_TRIALS_SEEN = 25, 150
+
+SAMPLERS: dict[str, Callable[..., BaseSampler]] = {
+    "tpe": partial(TPESampler, n_startup_trials=STARTUP_TRIALS, constant_liar=False),
+    "random": RandomSampler,
+}
 
 
 class Sampler:
@@ -28,12 +34,7 @@ class Sampler:
         if search.sampler == "tpe":
             self._add_history(visible)
         for seed in SeedSequence([search.seed, position]).generate_state(DRAWS).tolist():
-            if search.sampler == "tpe":
-                self._study.sampler = TPESampler(
-                    seed=seed, n_startup_trials=STARTUP_TRIALS, constant_liar=False
-                )
-            else:
-                self._study.sampler = RandomSampler(seed)
+            self._study.sampler = SAMPLERS[search.sampler](seed=seed)
             asked = self._study.ask(self._searched)
             with quiet_optuna():
                 self._study.tell(asked, state=TrialState.FAIL)  # which samplers ignore
@@ -45,9 +46,8 @@ class Sampler:
         if start != self._seen.start:
             self._study = _empty_study()
             new = [*rank_by_calibrated_error(visible[:start])[:OLD_TRIALS_SEEN], *visible[start:]]
-        self._study.add_trials(
-            frozen_trial(self._setup, each, each.calibrated_scores, clip=True) for each in new
-        )
+        for trial in new:
+            self._study.add_trial(frozen_trial(self._setup, trial, trial.calibrated_scores, clip=True))
         self._seen = range(start, len(visible))
 
 

@@ -80,8 +80,8 @@ def check_same_study(
     if changes or stored.fingerprint != fingerprint:
         raise SweepsError(
             f"Study {stored.name!r} exists with other settings, so nothing was changed: "
-            f"{'; '.join(changes) or 'the data has other values'}. Restore them, or start a new study from its "
-            f"best recipes with {option('name', 'NEW')} and {option('from_study', stored.name)}."
+            f"{'; '.join(changes) or 'the data has other values'}. Restore them, or start a new study "
+            f"from its best recipes with {option('name', 'NEW')} and {option('from_study', stored.name)}."
         )
 
 
@@ -92,9 +92,8 @@ def resumed_setup(stored: Setup, spec: Spec) -> Setup:
 
 
 def make_job(setup: Setup, recipe: Recipe) -> Job:
-    return Job(
-        recipe, setup.metric, setup.spec.data.image_shape, calibrated=setup.spec.search.preset == "tuned"
-    )
+    spec = setup.spec
+    return Job(recipe, setup.metric, spec.data.image_shape, calibrated=spec.search.preset == "tuned")
 
 
 def _identity(spec: Spec, table: Schema) -> dict[str, Any]:

@@ -15,9 +15,7 @@ MAX_GRID_POINTS = 100_000
 def fill_space(spec: Spec, preset: Preset) -> Space:
     """The user's space, with the preset's dimensions for the keys that it leaves out."""
     is_grid = spec.search.sampler == "grid"
-    rest: Space = (
-        {key: Choices((value,)) for key, value in preset.typical.items()} if is_grid else preset.space
-    )
+    rest = preset.space | {key: Choices((value,)) for key, value in preset.typical.items() if is_grid}
     if "hidden" in spec.space:
         del rest["width"], rest["depth"]
     space = spec.space | {key: dimension for key, dimension in rest.items() if key not in spec.space}
@@ -31,13 +29,10 @@ def fill_space(spec: Spec, preset: Preset) -> Space:
 def _grid_values(key: str, dimension: Dimension) -> tuple[object, ...]:
     if isinstance(dimension, Choices):
         return dimension.values
-    if (
-        not isinstance(dimension.low, int)
-        or dimension.log
-        or dimension.high - dimension.low > MAX_GRID_POINTS
-    ):
+    low, high = dimension.low, dimension.high
+    if not isinstance(low, int) or dimension.log or high - low > MAX_GRID_POINTS:
         raise SweepsError(f"A grid cannot cover the range of {key}. List its values, or use another sampler.")
-    return tuple(range(dimension.low, dimension.high + 1))
+    return tuple(range(low, high + 1))
 
 
 def grid_size(space: Space) -> int:

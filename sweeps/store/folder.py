@@ -13,7 +13,7 @@ from sweeps.files import DRAFT_MARK, write_text
 
 FORMAT = 2  # of everything that is stored; migrations.py upgrades the earlier ones
 REQUIRED_ARRAYS = ("numbers", "codes", "y", "classes", "test", "fold_rows", "fold_sizes")  # in data/
-OPTIONAL_ARRAYS = ("weights", "groups", "texts")
+ARRAYS = (*REQUIRED_ARRAYS, "weights", "groups", "texts")
 
 
 class Manifest(NamedTuple):
@@ -93,7 +93,7 @@ class StudyFolder:
 
     def stored_files(self) -> list[Path]:
         """The files that hold the study's data, trials and models. Some may not exist."""
-        arrays = [self.data / f"{name}.npy" for name in REQUIRED_ARRAYS + OPTIONAL_ARRAYS]
+        arrays = [self.data / f"{name}.npy" for name in ARRAYS]
         numbered = [*map(self.trial, self.trial_positions()), *map(self.model_version, self.model_versions())]
         return [
             self.database,
@@ -118,7 +118,7 @@ class StudyFolder:
                 return Manifest(stored["id"], stored["name"], tuple(stored["tables"]))
         except (ValueError, KeyError, TypeError):
             raise SweepsError(
-                f"{self.manifest} is damaged. Delete it, and the next run writes it anew."
+                f"{self.manifest} is damaged. Delete it; the next run writes a new one."
             ) from None
         raise newer_format(self.manifest, stored["format"], FORMAT)
 
@@ -137,8 +137,7 @@ class StudyFolder:
         files = (path for path in self.path.glob("*") if path not in locks and DRAFT_MARK not in path.name)
         if not self.read_manifest() and any(files):
             raise SweepsError(
-                f"{self.path} holds files that are not a study's. Nothing was changed. "
-                f"Move that folder, or name the study otherwise with {option('name')}."
+                f"{self.path} holds files that are not a study's. Nothing was changed. Move that folder, or name the study otherwise with {option('name')}."
             )
 
 

@@ -16,10 +16,10 @@ from nncore.arrays import Array
 from sweeps.errors import SweepsError
 from sweeps.files import atomic_write
 from sweeps.store.archive import read_archive
-from sweeps.store.folder import FORMAT, OPTIONAL_ARRAYS, REQUIRED_ARRAYS, StudyFolder
+from sweeps.store.folder import ARRAYS, FORMAT, REQUIRED_ARRAYS, StudyFolder
 from sweeps.store.record import Record, Setup
 from sweeps.store.schema_migration import upgrade_schema
-from sweeps.store.snapshot import load_snapshot, stored_checksum
+from sweeps.store.snapshot import SPLIT_ARRAYS, load_snapshot, stored_checksum
 
 Json = dict[str, Any]
 
@@ -132,10 +132,10 @@ def _keep_as_first_version(folder: StudyFolder, record: Record) -> bool:
 
 
 def _checksums(folder: StudyFolder, setup: Setup) -> dict[str, int]:
-    present = [name for name in OPTIONAL_ARRAYS if (folder.data / f"{name}.npy").exists()]
-    checksums = {name: stored_checksum(folder.data, name) for name in (*REQUIRED_ARRAYS, *present)}
+    names = [name for name in ARRAYS if name in REQUIRED_ARRAYS or (folder.data / f"{name}.npy").exists()]
+    checksums = {name: stored_checksum(folder.data, name) for name in names}
     if None not in checksums.values() and not _may_match_fingerprint(folder, setup):
-        checksums |= dict.fromkeys(("numbers", "codes", "y", *present))
+        checksums |= dict.fromkeys(checksums.keys() - SPLIT_ARRAYS)
     return {name: UNKNOWN_CHECKSUM if each is None else each for name, each in checksums.items()}
 
 

@@ -65,9 +65,7 @@ def find_study(database: Database, storage: RDBStorage) -> Found | None:
     with _damage_explained(database):
         attributes = upgrade_attributes(attributes)
         setup = Setup.model_validate(attributes["setup"] | {"name": folder.name})
-        record = Record(
-            setup=setup, reference=attributes.get("reference"), results=attributes.get("results", ())
-        )
+        record = Record.model_validate(attributes | {"setup": setup, "trials": ()})
     if manifest and manifest.id not in (setup.id, setup.copied_from):
         raise _name_taken(database)
     return Found(name, study_id, record)

@@ -37,9 +37,8 @@ class Recorder:
         if trial.position in kept:
             save_candidate(self.folder, trial, outputs, weights)
         is_awaited = trial.origin == "enqueued" and trial.number in self.enqueued()
-        stored = trial.model_copy(
-            update={"number": self._finish(trial) if is_awaited else self._append(trial)}
-        )
+        number = self._finish(trial) if is_awaited else self._append(trial)
+        stored = trial.model_copy(update={"number": number})
         self.leaders = [stored if each is trial else each for each in leaders]
         self.record = self.record.changed(trials=(*self.record.trials, stored))
         self._delete_weights_except(kept)
@@ -48,10 +47,8 @@ class Recorder:
 
     def enqueued(self) -> dict[int, dict[str, Any]]:
         """The params that users have asked for with `enqueue_trial`, by their trial's number."""
-        return {
-            each.number: each.system_attrs.get("fixed_params", {})
-            for each in self._trials(TrialState.WAITING)
-        }
+        waiting = self._trials(TrialState.WAITING)
+        return {each.number: each.system_attrs.get("fixed_params", {}) for each in waiting}
 
     def reject(self, number: int, reason: str) -> None:
         """Fails an enqueued trial that cannot be run."""
@@ -104,9 +101,8 @@ class Recorder:
         storage.set_trial_state_values(trial_id, TrialState.RUNNING)
         for key in frozen.params.keys() - storage.get_trial_params(trial_id).keys():
             distribution = frozen.distributions[key]
-            storage.set_trial_param(
-                trial_id, key, distribution.to_internal_repr(frozen.params[key]), distribution
-            )
+            value = distribution.to_internal_repr(frozen.params[key])
+            storage.set_trial_param(trial_id, key, value, distribution)
         for fold, score in frozen.intermediate_values.items():
             storage.set_trial_intermediate_value(trial_id, fold, score)
         storage.set_trial_state_values(trial_id, frozen.state, frozen.values)

@@ -12,14 +12,12 @@ from nncore.arrays import Array
 from sweeps.data.dataset import Dataset, Features, Fold
 from sweeps.errors import SweepsError
 from sweeps.files import atomic_write
-from sweeps.store.folder import OPTIONAL_ARRAYS, REQUIRED_ARRAYS
+from sweeps.store.folder import ARRAYS, REQUIRED_ARRAYS
 
 SPLIT_ARRAYS = ("test", "fold_rows", "fold_sizes")
 
 
-def save_snapshot(
-    path: Path, data: Dataset, only: Collection[str] = REQUIRED_ARRAYS + OPTIONAL_ARRAYS
-) -> None:
+def save_snapshot(path: Path, data: Dataset, only: Collection[str] = ARRAYS) -> None:
     arrays = _to_arrays(data)
     for name in only:
         if name in arrays:
@@ -32,9 +30,7 @@ def save_snapshot(
 def load_snapshot(path: Path, checksums: dict[str, int] | None = None) -> Dataset:
     """The rows and splits, which are first compared with their `checksums`, if those are given."""
     damaged = damaged_arrays(path, checksums or {})
-    arrays = {
-        name: array for name in REQUIRED_ARRAYS + OPTIONAL_ARRAYS if (array := _load(path, name)) is not None
-    }
+    arrays = {name: array for name in ARRAYS if (array := _load(path, name)) is not None}
     if damaged := damaged or [name for name in REQUIRED_ARRAYS if name not in arrays]:
         raise SweepsError(f"{path / damaged[0]}.npy is missing or damaged. Run the study again on its table.")
     texts = json.loads(arrays["texts"].tobytes()) if "texts" in arrays else np.empty((len(arrays["y"]), 0))

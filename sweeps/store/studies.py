@@ -46,9 +46,9 @@ def open_recorder(database: Database, new: tuple[Setup, Dataset] | None = None) 
             storage = stack.enter_context(_locked_server(database, connection))
             if not folder.exists() and find_study(database, storage):
                 raise SweepsError(
-                    f"Study {folder.name!r} on {database} was run in another folder, which holds its weights. "
-                    f"Nothing was changed. Copy that folder to {folder.path}, or start a new study with "
-                    f"{option('name', 'NEW')} and {option('from_study', folder.name)}."
+                    f"Study {folder.name!r} on {database} was run in another folder, which holds its "
+                    f"weights. Nothing was changed. Copy that folder to {folder.path}, or start a new study "
+                    f"with {option('name', 'NEW')} and {option('from_study', folder.name)}."
                 )
         stack.enter_context(lock_folder(folder))
         if new:
@@ -104,22 +104,16 @@ def delete_study(folder: StudyFolder, address: str | None = None) -> None:
 def delete_model(folder: StudyFolder, version: int, address: str | None = None) -> None:
     open_record(folder, address).as_of(version)  # raises if there is no such version
     if version == max(folder.model_versions(), default=None):
-        raise SweepsError(
-            f"Version {version} is the latest model of study {folder.name!r}. Delete the study instead."
-        )
+        raise SweepsError(f"{folder.name}@{version} is the latest model. Delete the whole study instead.")
     with open_recorder(Database(folder, address)) as recorder:
         folder.model_version(version).unlink(missing_ok=True)
-        results = recorder.record.results
-        recorder.set_results(
-            [
-                each.model_copy(update={"deleted": True}) if each.version == version else each
-                for each in results
-            ]
-        )
+        results = {result.version: result for result in recorder.record.results}
+        results[version] = results[version].model_copy(update={"deleted": True})
+        recorder.set_results(list(results.values()))
 
 
 def _delete_from_shared_database(database: Database) -> bool:
-    """Deletes the study from a server, or from a file that holds other studies too. Returns whether it did."""
+    """Deletes the study from a server, or from a file with other studies too. Returns whether it did."""
     if not database.server and not database.folder.database.exists():
         return False
     with database.connect() as connection, database.storage(connection) as storage:
@@ -163,9 +157,7 @@ def _follow_folder_name(database: Database, storage: RDBStorage, found: Found) -
     """Gives the Optuna study the name of its renamed or copied folder. Optuna can do so only by copying."""
     folder, is_copy = database.folder, _is_copy(database.folder, found)
     stored = storage.get_study_user_attrs(found.study_id)["setup"]
-    setup = (
-        stored | {"name": folder.name} | ({"id": uuid4().hex, "copied_from": stored["id"]} if is_copy else {})
-    )
+    changes = {"name": folder.name} | ({"id": uuid4().hex, "copied_from": stored["id"]} if is_copy else {})
 
     def copy(name: str, target: RDBStorage) -> None:
         new_name = folder.name if name == found.name else name
@@ -173,7 +165,7 @@ def _follow_folder_name(database: Database, storage: RDBStorage, found: Found) -
             from_study_name=name, from_storage=storage, to_storage=target, to_study_name=new_name
         )
         if name == found.name:
-            target.set_study_user_attr(target.get_study_id_from_name(new_name), "setup", setup)
+            target.set_study_user_attr(target.get_study_id_from_name(new_name), "setup", stored | changes)
 
     with quiet_optuna():
         if database.server:
@@ -183,11 +175,11 @@ def _follow_folder_name(database: Database, storage: RDBStorage, found: Found) -
             with database.new_file() as target:
                 for study in storage.get_all_studies():
                     copy(study.study_name, target)
-    folder.write_manifest(manifest_of(found.record.setup, folder.name)._replace(id=setup["id"]))
+    setup = found.record.setup.model_copy(update=changes)
+    folder.write_manifest(manifest_of(setup, folder.name))
     if database.server and not is_copy:
         storage.delete_study(found.study_id)
-    record = found.record.setup.model_copy(update={key: setup.get(key) for key in ("id", "copied_from")})
-    return Found(folder.name, storage.get_study_id_from_name(folder.name), found.record.changed(setup=record))
+    return Found(folder.name, storage.get_study_id_from_name(folder.name), found.record.changed(setup=setup))
 
 
 def _delete_unfinished_copy(database: Database, storage: RDBStorage, source_id: str) -> None:
@@ -195,9 +187,7 @@ def _delete_unfinished_copy(database: Database, storage: RDBStorage, source_id: 
         study_id = storage.get_study_id_from_name(database.folder.name)
         attributes = storage.get_study_user_attrs(study_id)
         if not isinstance(setup := attributes.get("setup"), dict) or setup.get("id") != source_id:
-            raise SweepsError(
-                f"{database} holds another study named {database.folder.name!r}. Rename the folder."
-            )
+            raise SweepsError(f"{database} has a study named {database.folder.name!r}. Rename the folder.")
         storage.delete_study(study_id)
 
 

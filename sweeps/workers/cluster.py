@@ -94,7 +94,7 @@ class ClusterWorkers:
         return local
 
     def resize(self, slots: int) -> None:
-        """Does nothing: the cluster's size is its owner's choice, and Dask retries the tasks of dead workers."""
+        """Does nothing: a cluster's size is its owner's choice, and Dask retries a dead worker's tasks."""
 
     def close(self) -> None:
         self._client.close()

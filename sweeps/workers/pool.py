@@ -6,7 +6,6 @@ its workers running when it is killed. This one does none of these, and runs tas
 
 import os
 import pickle
-import signal
 import subprocess
 import sys
 import traceback
@@ -124,10 +123,9 @@ class ProcessPool(Executor):
             with suppress(subprocess.TimeoutExpired):
                 process.wait(1)
             code = self._stop(slot)
-        is_killed = code == -getattr(signal, "SIGKILL", 9)
-        raise WorkerDiedError(
-            "was killed, probably for lack of memory" if is_killed else f"ended with code {code}"
-        )
+        if code == -9:  # SIGKILL
+            raise WorkerDiedError("was killed, probably for lack of memory")
+        raise WorkerDiedError(f"ended with exit code {code}")
 
 
 def _send(pipe: IO[bytes], message: bytes) -> None:

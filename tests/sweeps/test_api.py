@@ -73,7 +73,7 @@ def public_callables():
     )
 
 
-@pytest.mark.parametrize("public", public_callables(), ids=lambda each: each.__name__)
+@pytest.mark.parametrize("public", [*public_callables()], ids=lambda each: each.__name__)
 def test_help_shows_every_parameter_with_its_type_and_an_example(public):
     parameters = [each for each in inspect.signature(public).parameters.values() if each.name != "self"]
     documented = re.findall(
@@ -123,6 +123,7 @@ SPACE = {
 }
 
 
+@pytest.mark.slow
 @parametrize_with_checks(
     [sweeps.SweepClassifier(**QUICK, space=SPACE), sweeps.SweepRegressor(**QUICK, space=SPACE)]
 )

@@ -1,4 +1,4 @@
-"""Whole studies with groups, a time order and weights, on tables where leaving them out gives a wrong answer."""
+"""Whole studies with groups, a time order and weights, on tables that need them."""
 
 import numpy as np
 import pandas as pd

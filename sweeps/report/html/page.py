@@ -66,7 +66,7 @@ def _scores(record: Record, constant: float, built: BuiltModel | None) -> Iterat
         low, high = map(format_number, model.interval)
         yield "Expected error", model.expected_error, f"95%: {low} to {high}"
     if result and result.test_error is not None:
-        rows, looks = pluralize(record.setup.test_rows, "sealed row"), pluralize(result.test_looks, "look")
+        rows, looks = pluralize(record.setup.test_rows, "held-out row"), pluralize(result.test_looks, "look")
         yield "Test error", result.test_error, f"{rows}, {looks}"
     if best:
         yield "Best single trial", best.dev_error, f"dev error of trial {best.number}"

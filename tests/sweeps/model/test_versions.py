@@ -83,5 +83,5 @@ def test_a_model_file_holds_every_hyperparameter_and_its_errors(moons):
 
 
 def test_old_recipes_have_a_value_for_every_hyperparameter():
-    """A new field of Recipe needs a migration that gives it the value with which old networks were trained."""
+    """A new field of Recipe needs a migration that gives it the value that old networks had."""
     assert FORMAT_1_RECIPE.keys() == DOMAINS.keys()

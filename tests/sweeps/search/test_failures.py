@@ -29,6 +29,7 @@ def kill_when(monkeypatch):
     return arrange
 
 
+@pytest.mark.filterwarnings("ignore:A worker")
 def test_a_trial_that_needs_more_memory_runs_again_on_fewer_workers(tmp_path, quick_run, kill_when):
     kill_when(lambda workers: workers.slots > 1)
     with pytest.warns(

@@ -6,7 +6,7 @@ import pytest
 import sweeps
 from sweeps import SweepsError
 from sweeps.config.presets import PRESETS, Preset, one_of
-from sweeps.search.pruner import trails
+from sweeps.search.pruner import should_prune
 from sweeps.store import candidates
 from sweeps.store.record import Trial
 
@@ -67,9 +67,9 @@ def test_a_hopeless_trial_is_pruned_and_cannot_win(tmp_path):
 def test_pruning_is_paired_so_a_hard_fold_is_not_held_against_a_trial():
     scores = [(0.9, 0.2, 0.2), (0.91, 0.21, 0.2), (0.9, 0.21, 0.22)]
     leaders = [Trial(number=0, state="complete", params={}, calibrated_scores=each) for each in scores]
-    assert not trails([0.905], leaders)
-    assert trails([0.97], leaders)
-    assert trails([0.9, 0.3], leaders)
+    assert not should_prune([0.905], leaders)
+    assert should_prune([0.97], leaders)
+    assert should_prune([0.9, 0.3], leaders)
 
 
 def test_only_the_best_trials_keep_their_weights(tmp_path, monkeypatch):

@@ -13,6 +13,8 @@ from benchmarks.soak import is_alive, soak
 from sweeps import SweepsError, study
 from sweeps.store import recorder, studies
 
+pytestmark = pytest.mark.slow
+
 STUDY = """
 [data]
 path = "builtin:moons"

@@ -18,6 +18,8 @@ import sweeps
 from sweeps import SweepsError
 from sweeps.workers.cluster import ClusterWorkers
 
+pytestmark = pytest.mark.slow
+
 RUN = ["run", "builtin:moons", "--preset", "plain", "--workers", 1]
 PASSWORD = "s3cret-word"
 
