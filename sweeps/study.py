@@ -227,5 +227,6 @@ def _disk_errors_explained() -> Iterator[None]:
         yield
     except OSError as error:
         raise SweepsError(
-            f"Cannot write {error.filename or 'the study'}: {error.strerror or error}. Free some disk space or make the folder writable, then run the same command again."
+            f"Cannot write {error.filename or 'the study'}: {error.strerror or error}. "
+            "Free some disk space or make the folder writable, then run the same command again."
         ) from error

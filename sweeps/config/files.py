@@ -56,7 +56,8 @@ def read_study_file(path: Path, options: dict[str, Any]) -> Spec:
         raise SweepsError(f"{path} is not UTF-8, as TOML must be. Save it as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:
         raise SweepsError(
-            f"{path} is not valid TOML: {error}. Retype that line, with plain spaces and straight quotes; a path with backslashes needs 'single' ones."
+            f"{path} is not valid TOML: {error}. Retype that line, with plain spaces and straight quotes; "
+            "a path with backslashes needs 'single' ones."
         ) from None
     spec = rebase_paths(build_spec({"name": path.stem} | written, {}), old=path.parent, new=Path())
     return build_spec(spec.model_dump(), options)

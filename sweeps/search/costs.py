@@ -1,6 +1,6 @@
 """What a recipe will cost on this table, in time and in memory, before it is trained."""
 
-from math import ceil, floor, inf
+from math import ceil, floor
 
 from nncore.architecture import Architecture
 from nncore.cost import prediction_seconds, training_seconds, working_set_size
@@ -65,13 +65,15 @@ class CostModel:
 
     def check_fits(self, space: Space, workers: int) -> None:
         """Refuses a space whose largest network passes the limit, or cannot fit in memory."""
-        largest = nearest_point(space, {key: inf for key, each in space.items() if isinstance(each, Range)})
+        ranges = {key: each.high for key, each in space.items() if isinstance(each, Range)}
+        largest = nearest_point(space, ranges)
         for key, dimension in space.items():
             if isinstance(dimension, Choices):
                 largest[key] = max(dimension.values, key=lambda value: self._values(largest | {key: value}))
         if (size := self._architecture(largest).size) > MAX_PARAMETERS:
             raise SweepsError(
-                f"The largest network in the space has {size:,} weights; the limit is {MAX_PARAMETERS:,}. Lower width or depth."
+                f"The largest network in the space has {size:,} weights; the limit is {MAX_PARAMETERS:,}. "
+                "Lower width or depth."
             )
         inputs = (2 * self.train_rows + self.dev_rows) * self.layout.columns
         needed, free = 4 * workers * (self._values(largest) + inputs), available_memory()

@@ -26,7 +26,8 @@ class Database:
         self.folder, self.server = folder, None if address is None else _server_url(address)
         if self.server and folder.database.exists():
             raise SweepsError(
-                f"Study {folder.name!r} is kept in {folder.database}. Leave out {option('storage')}, or start a new study with {option('name')}."
+                f"Study {folder.name!r} is kept in {folder.database}. "
+                f"Leave out {option('storage')}, or start a new study with {option('name')}."
             )
 
     def __str__(self) -> str:

@@ -137,7 +137,8 @@ class StudyFolder:
         files = (path for path in self.path.glob("*") if path not in locks and DRAFT_MARK not in path.name)
         if not self.read_manifest() and any(files):
             raise SweepsError(
-                f"{self.path} holds files that are not a study's. Nothing was changed. Move that folder, or name the study otherwise with {option('name')}."
+                f"{self.path} holds files that are not a study's. Nothing was changed. "
+                f"Move that folder, or name the study otherwise with {option('name')}."
             )
 
 

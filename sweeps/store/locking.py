@@ -67,5 +67,6 @@ def _this_process() -> str:
 
 def _busy(name: str, holder: str | None) -> SweepsError:
     return SweepsError(
-        f"Study {name!r} is being run by {holder or 'another process'}. Wait for it, stop it, or start another study with {option('name')}."
+        f"Study {name!r} is being run by {holder or 'another process'}. "
+        f"Wait for it, stop it, or start another study with {option('name')}."
     )
