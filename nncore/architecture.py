@@ -6,7 +6,7 @@ from itertools import pairwise
 from math import prod
 
 from nncore.arrays import Array, Layout
-from nncore.layers.embeddings import CATEGORY_SIZE
+from nncore.losses import CLASS_LOSSES, REGRESSION_LOSSES, Loss
 from nncore.recipe import Recipe
 
 
@@ -16,6 +16,10 @@ class Architecture:
     layout: Layout
 
     @property
+    def loss(self) -> Loss:
+        return CLASS_LOSSES.get(self.layout.output) or REGRESSION_LOSSES[self.recipe.loss]
+
+    @property
     def embeds_numbers(self) -> bool:
         return self.recipe.embedding != "none" and self.layout.numbers > 0
 
@@ -23,7 +27,7 @@ class Architecture:
     def embedded_inputs(self) -> int:
         """How many of the first dense layer's inputs come from embeddings."""
         numbers = self.layout.numbers * self.recipe.embedding_size if self.embeds_numbers else 0
-        return numbers + len(self.layout.vocabularies) * CATEGORY_SIZE
+        return numbers + len(self.layout.vocabularies) * self.recipe.category_size
 
     @property
     def inputs(self) -> int:
@@ -44,7 +48,7 @@ class Architecture:
             shapes["basis"] = (layout.numbers, units, 2)
             shapes["projection"] = (layout.numbers, recipe.embedding_size, units)
         if layout.vocabularies:
-            shapes["categories"] = (sum(layout.vocabularies), CATEGORY_SIZE)
+            shapes["categories"] = (sum(layout.vocabularies), recipe.category_size)
         if recipe.feature_scale:
             shapes["scale"] = (self.inputs, 1)
         return shapes | self.dense

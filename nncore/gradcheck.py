@@ -66,6 +66,8 @@ def standard_cases() -> Iterator[tuple[str, Recipe, Layout]]:
         yield f"{name} activation", replace(recipe, activation=name), layout
     yield "sigmoid output", recipe, Layout(3, output="sigmoid")
     yield "identity output", recipe, Layout(3)
+    for name in ("absolute", "poisson"):
+        yield f"{name} loss", replace(recipe, loss=name), Layout(3)
     yield "no hidden layer", replace(recipe, hidden=()), layout
     yield "L2 penalty", replace(recipe, lambda_=0.7), layout
     yield "L1 penalty", replace(recipe, lambda_=0.7, penalty="l1"), layout

@@ -9,6 +9,7 @@ from nncore.arrays import Array, Layout
 from nncore.layers.activations import logistic
 
 MIN_LOGIT = -40.0  # smaller probabilities would give denormal gradients, which are slow
+MAX_LOG_MEAN = 15.0  # keeps the Poisson loss's gradient finite
 
 
 def softmax(z: Array, out: Array, min_logit: float = MIN_LOGIT) -> None:
@@ -28,21 +29,27 @@ def _cross_entropy(z: Array, targets: Array) -> Array:
     return np.asarray(np.log(np.exp(shifted).sum(axis=-2)) - (targets * shifted).sum(axis=-2))
 
 
-def _half_squared_error(z: Array, targets: Array) -> Array:
-    return np.asarray(0.5 * np.square(z - targets).sum(axis=-2))
+def _identity(z: Array, out: Array) -> None:
+    np.copyto(out, z)
+
+
+def _exp(z: Array, out: Array) -> None:
+    np.exp(z.clip(MIN_LOGIT, MAX_LOG_MEAN), out=out)
 
 
 class Loss(NamedTuple):
-    """Each loss matches its output unit, so its derivative by `z` is always prediction − target."""
+    """An output unit with its loss, whose derivative by `z` is prediction − target, or the sign of that."""
 
     predict: Callable[[Array, Array], None]
     per_row: Callable[[Array, Array], Array]
+    is_absolute: bool = False
 
 
-LOSSES = {
-    "sigmoid": Loss(logistic, _binary_cross_entropy),
-    "softmax": Loss(softmax, _cross_entropy),
-    "identity": Loss(lambda z, out: np.copyto(out, z), _half_squared_error),
+CLASS_LOSSES = {"sigmoid": Loss(logistic, _binary_cross_entropy), "softmax": Loss(softmax, _cross_entropy)}
+REGRESSION_LOSSES = {
+    "squared": Loss(_identity, lambda z, targets: 0.5 * np.square(z - targets).sum(axis=-2)),
+    "absolute": Loss(_identity, lambda z, targets: abs(z - targets).sum(axis=-2), is_absolute=True),
+    "poisson": Loss(_exp, lambda z, targets: (np.exp(z) - targets * z).sum(axis=-2)),
 }
 
 

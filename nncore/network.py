@@ -7,7 +7,6 @@ from nncore.arrays import Array, buffer
 from nncore.layers.activations import ACTIVATIONS
 from nncore.layers.core import Dense, Dropout, Layer, Nonlinearity, Parameter, Scale
 from nncore.layers.embeddings import Embeddings
-from nncore.losses import LOSSES
 
 PREDICTION_ROWS = 520  # small enough for the cache; not a power of two, whose strides collide in it
 
@@ -26,7 +25,7 @@ class Network:
     ) -> None:
         recipe, layout = architecture.recipe, architecture.layout
         self.weights, self.gradient = weights, buffer(weights.shape, weights.dtype)
-        self.loss = LOSSES[layout.output]
+        self.loss = architecture.loss
         values, gradients = architecture.views(weights), architecture.views(self.gradient)
         parameters = {name: Parameter(values[name], gradients[name]) for name in values}
 
@@ -65,6 +64,8 @@ class Network:
         d_out = self.d_out
         self.loss.predict(self.head.out, d_out)
         d_out -= targets
+        if self.loss.is_absolute:
+            np.sign(d_out, out=d_out)
         d_out *= sample_weight
         for layer in reversed(self.layers):
             d_out = layer.backward(d_out)

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from nncore.initializers import INITIALIZERS
 from nncore.layers.activations import ACTIVATIONS
+from nncore.losses import REGRESSION_LOSSES
 from nncore.training.optimizers import OPTIMIZERS, SCHEDULES
 
 MAX_WIDTH, MAX_DEPTH = 8192, 64
@@ -88,17 +89,21 @@ class Recipe:
     dropout_fades: bool = _choice(False)
 
     scaling: str = _choice("standard", ("standard", "robust", "none"))
+    log_target: bool = _choice(False)
+    linear_trend: bool = _choice(False)
     feature_scale: bool = _choice(False)
     scale_decay: float = _number(0.0, 0, 100)
     embedding: str = _choice("none", ("none", "periodic", "piecewise"))
     embedding_size: int = _number(4, 1, 64)
     embedding_decay: float = _number(0.0, 0, 100)
+    category_size: int = _number(8, 1, 256)
     bins: int = _number(32, 1, 256)
     targeted_bins: float = _number(0.6, 0, 0.9)
     sharp_bins: bool = _choice(False)
     waves: int = _number(12, 1, 256)
     frequency: float = _number(0.1, 1e-4, 1e3)
 
+    loss: str = _choice("squared", REGRESSION_LOSSES)
     lambda_: float = _number(0.0, 0, 1e9)
     penalty: str = _choice("l2", ("l2", "l1", "decay"))
     penalty_per_weight: bool = _choice(False)

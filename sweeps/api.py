@@ -1,7 +1,7 @@
 """The Python interface. The command line goes through the same code."""
 
 import time as clock
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -33,7 +33,8 @@ class Study:
         self, folder: StudyFolder, version: int | None, storage: str | None, model_file: Path | None = None
     ) -> None:
         self._folder, self._storage, self._model_file, self._as_of = folder, storage, model_file, version
-        self.name, self.version = folder.name, version or max(folder.model_versions(), default=None)
+        self.name = folder.name
+        self.version = max(folder.model_versions(), default=None) if version is None else version
 
     def __repr__(self) -> str:
         name = f"{self.name}@{self.version}" if self.version else self.name
@@ -59,13 +60,13 @@ class Study:
             return load_ensemble(folder.model_version(self.version))
         if self.version in (None, 1) and not folder.model_versions() and folder.model.exists():
             return load_ensemble(folder.model)  # the study could not be migrated, as on a read-only disk
-        if self.version:
+        if self.version is not None:
             raise unknown_version(self.name, self.version, folder.model_versions())
-        from sweeps.model.build import build_model
+        from sweeps.model.build import select_members
         from sweeps.store.snapshot import load_snapshot
 
         record = self.record
-        return build_model(record, load_snapshot(folder.data, record.setup.checksums), folder).model
+        return select_members(record, load_snapshot(folder.data, record.setup.checksums), folder).ensemble()
 
     def summary(self) -> dict[str, Any]:
         """The study's errors, verdicts and trials, as `sweeps show --json` prints them.
@@ -125,7 +126,7 @@ def run(
     name: str | None = None,
     trials: int | None = None,
     time: float | str | None = None,
-    metric: str | None = None,
+    metric: str | Callable[..., float] | None = None,
     folds: int | None = None,
     repeats: int | None = None,
     test_fraction: float | None = None,
@@ -181,8 +182,9 @@ def run(
         The study's total of trials. A higher number extends the study.
     time : float or str
         This call's wall time, in seconds or as `"60s"`, `"10m"` or `"2h"`. Alone, it lifts `trials`.
-    metric : str, default "log_loss" or "rmse"
-        What ranks the trials. docs/study-file.md lists the others.
+    metric : str or callable, default "log_loss" or "rmse"
+        What the model is chosen for; docs/study-file.md lists the names. A function takes the true values and
+        the predicted values or probabilities, and returns an error of 0 or more.
     folds, repeats : int
         The folds of cross-validation, 5 by default, and how often it is repeated on other folds.
     test_fraction : float, default 0.2

@@ -1,5 +1,6 @@
 """scikit-learn estimators that run a study in `fit`."""
 
+from collections.abc import Callable
 from tempfile import TemporaryDirectory
 from typing import Any, Literal, Self
 
@@ -31,8 +32,8 @@ SHARED_DOC = """
         For each hyperparameter, a value, a list of choices, or a range as a dict of `low`, `high` and `log`.
     folds : int, default 5
         The folds of cross-validation.
-    metric : str, default "log_loss" or "rmse"
-        What ranks the trials.
+    metric : str or callable, default "log_loss" or "rmse"
+        What the model is chosen for, as in `sweeps.run`.
     workers : int
         How many processes train. By default there is one per core.
     random_state : int
@@ -61,7 +62,7 @@ class _SweepEstimator(BaseEstimator):  # type: ignore[misc]
         preset: Literal["tuned", "plain"] = "tuned",
         space: dict[str, Any] | None = None,
         folds: int | None = None,
-        metric: str | None = None,
+        metric: str | Callable[..., float] | None = None,
         workers: int | None = None,
         random_state: int | None = 0,
     ) -> None:
@@ -124,9 +125,9 @@ class SweepClassifier(ClassifierMixin, _SweepEstimator):  # type: ignore[misc]
         return predicted[[f"p_{number}" for number in range(len(self.classes_))]].to_numpy(copy=True)
 
     def predict(self, X: Any) -> Array:
-        """Each row's likeliest class."""
-        likeliest = self.predict_proba(X).argmax(axis=1)
-        return np.asarray(self.classes_[likeliest])
+        """Each row's class: the likeliest, unless the metric has a decision rule of its own."""
+        class_numbers = self._predictions(X)["prediction"].to_numpy()
+        return np.asarray(self.classes_[class_numbers])
 
 
 class SweepRegressor(RegressorMixin, _SweepEstimator):  # type: ignore[misc]

@@ -1,7 +1,7 @@
 """One run of a study, from what the user asked for to the shipped model."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -15,18 +15,28 @@ from sweeps.data.profile import profile
 from sweeps.data.splits import split
 from sweeps.data.table import Table, read_table
 from sweeps.errors import SweepsError, option, suggest
+from sweeps.evaluate.cross_validation import Job
+from sweeps.evaluate.custom_metric import custom_name
 from sweeps.files import write_text
-from sweeps.model.build import build_model
+from sweeps.model.build import select_members
 from sweeps.model.versions import check_disk_limit, is_shipped, results_on_disk, ship, update_latest_copy
 from sweeps.report.html.page import report_page
 from sweeps.report.progress import Progress
 from sweeps.search.budget import Budget
 from sweeps.search.coordinator import Coordinator
 from sweeps.search.costs import CostModel
+from sweeps.search.final_training import needs_final_training, train_final_model
 from sweeps.search.importance import importance
 from sweeps.search.proposals import Proposer
 from sweeps.search.repair import repair_snapshot, repair_trials
-from sweeps.search.setup import check_same_study, new_setup, resumed_setup, splits_differently
+from sweeps.search.setup import (
+    check_same_study,
+    make_job,
+    make_metric,
+    new_setup,
+    resumed_setup,
+    splits_differently,
+)
 from sweeps.search.space import trial_limit
 from sweeps.store.database import Database
 from sweeps.store.folder import StudyFolder, study_folders
@@ -56,6 +66,11 @@ class Request:
     tracking_uri: str | None = None
     scheduler: str | None = None
     track: bool = True
+
+    @property
+    def metric_function(self) -> Callable[..., float] | None:
+        metric = self.options.get("metric")
+        return metric if callable(metric) else None
 
     @property
     def rows(self) -> Any:
@@ -90,17 +105,19 @@ def run_study(request: Request, progress: Progress) -> tuple[StudyFolder, Record
         del table, split_table
         data = load_snapshot(folder.data)
         workers.share(folder.data)
-        costs = CostModel(data, spec)
+        costs, setup = CostModel(data, spec), recorder.record.setup
+        job = make_job(setup, make_metric(spec, setup.table, data, request.metric_function))
         _apply_options(recorder, spec, costs, 1 if request.scheduler else workers.slots)
-        repair_trials(recorder, workers, budget, progress.warn)
+        repair_trials(recorder, job, workers, budget, progress.warn)
         recorder.listeners = [progress.update, *([tracker.update] if tracker else [])]
         if tracker and recorder.record.trials:
             tracker.update(recorder.record)
         limit = trial_limit(recorder.record.setup)
         with progress.training(recorder.record, workers.slots, limit, budget.share_used):
-            Coordinator(recorder, workers, costs, budget, progress.warn).run()
+            final = needs_final_training(setup, data)
+            Coordinator(recorder, job, workers, costs, budget, progress.warn, trains_final=final).run()
+            _finish(recorder, data, job, workers, budget)
         workers.close()
-        _finish(recorder, data, budget)
         timeout = min(budget.until_exit(), MAX_TRACKING_SECONDS)
         if tracker and (warning := tracker.finish(recorder.record, timeout)):
             progress.warn(warning)
@@ -110,6 +127,8 @@ def run_study(request: Request, progress: Progress) -> tuple[StudyFolder, Record
 def _resolve_source(request: Request) -> tuple[Spec, bool]:
     """The spec, and whether the source was the name of an existing study."""
     options = {key: str(each) if isinstance(each, Path) else each for key, each in request.options.items()}
+    if request.metric_function:
+        options["metric"] = custom_name(request.metric_function)
     if request.rows is not None:
         return rebase_paths(build_spec({}, options), old=Path(), new=Path()), False
     text, path = str(request.source), Path(request.source)
@@ -182,7 +201,8 @@ def _plan_study(
         folder = StudyFolder(request.root, request.from_study)
         parent = open_record(folder, None if folder.database.exists() else request.storage)
     data = split(table, spec.validation, spec.search.seed)
-    setup = new_setup(str(spec.name), spec, table.schema, table.fingerprint, data, workers.slots, parent)
+    metric = make_metric(spec, table.schema, data, request.metric_function)
+    setup = new_setup(spec, table, data, metric, workers.slots, parent)
     costs = CostModel(data, spec)
     costs.check_fits(setup.space, 1 if request.scheduler else workers.slots)
     cost_left = budget.cost_left(workers.slots)
@@ -202,19 +222,21 @@ def _apply_options(recorder: Recorder, spec: Spec, costs: CostModel, local_worke
     recorder.set_setup(record.setup)
 
 
-def _finish(recorder: Recorder, data: Dataset, budget: Budget) -> None:
+def _finish(recorder: Recorder, data: Dataset, job: Job, workers: Workers, budget: Budget) -> None:
     """Ships the model and writes the report. The files come first, then the record of them."""
     folder = recorder.folder
     if not recorder.record.trials:
         raise budget.too_short()
-    recorder.check_connection()
     record = recorder.record.changed(results=results_on_disk(folder, recorder.record))
     if not is_shipped(folder, record) or record != recorder.record or not folder.report.exists():
-        built = build_model(record, data, folder) if record.best else None
-        if built and not is_shipped(folder, record):
-            result = ship(folder, record, data, built, importance(record))
+        selection = select_members(record, data, folder, job.metric) if record.best else None
+        if selection and not is_shipped(folder, record):
+            shares = importance(record)
+            model, test_error = train_final_model(selection, job, workers, budget.until_shipping())
+            recorder.check_connection()
+            result = ship(record, selection, model, test_error, shares)
             record = record.changed(results=(*record.results, result))
-        write_text(folder.report, report_page(record, data, built))
+        write_text(folder.report, report_page(record, selection))
     if record.current_result:
         update_latest_copy(folder, record.current_result.version)
     if record.results != recorder.record.results:
@@ -228,5 +250,5 @@ def _disk_errors_explained() -> Iterator[None]:
     except OSError as error:
         raise SweepsError(
             f"Cannot write {error.filename or 'the study'}: {error.strerror or error}. "
-            "Free some disk space or make the folder writable, then run the same command again."
+            f"Free some disk space or make the folder writable, then run the same command again."
         ) from error

@@ -5,8 +5,6 @@ import numpy as np
 from nncore.arrays import Array, Layout, buffer, buffer_like
 from nncore.layers.core import Parameter
 
-CATEGORY_SIZE = 8
-
 
 class NumberEmbedding:
     """Maps each number x to projection·f(a·x + b), with `basis` holding a and b for every unit.
@@ -44,10 +42,10 @@ class NumberEmbedding:
 
 
 class CategoryEmbedding:
-    """Looks codes up in one table, (stack, levels of all columns, CATEGORY_SIZE)."""
+    """Looks codes up in one table, (stack, levels of all columns, size of a vector)."""
 
     def __init__(self, table: Parameter, vocabularies: tuple[int, ...]) -> None:
-        self.table = table
+        self.table, self.size = table, table.value.shape[-1]
         self.starts = np.cumsum((0, *vocabularies[:-1]))[:, None]
         self.networks = np.arange(len(table.value))[:, None, None]
 
@@ -56,7 +54,7 @@ class CategoryEmbedding:
         out[:] = self.table.value[self.networks, self.indices].mT.reshape(out.shape)
 
     def backward(self, d_out: Array) -> None:
-        cells = self.indices[:, :, None] * CATEGORY_SIZE + np.arange(CATEGORY_SIZE)[:, None]
+        cells = self.indices[:, :, None] * self.size + np.arange(self.size)[:, None]
         for gradient, cell, d_cell in zip(self.table.gradient, cells, d_out, strict=True):
             gradient[:] = np.bincount(cell.ravel(), d_cell.ravel(), gradient.size).reshape(gradient.shape)
 
@@ -73,7 +71,9 @@ class Embeddings:
             self.categories = CategoryEmbedding(parameters["categories"], layout.vocabularies)
         self.unembedded = layout.numbers + layout.flags
         self.learned = out.shape[1] - 1 - self.unembedded
-        self.split = self.learned - len(layout.vocabularies) * CATEGORY_SIZE
+        self.split = self.learned - (
+            len(layout.vocabularies) * self.categories.size if self.categories else 0
+        )
 
     def forward(self, x: Array) -> Array:
         self.out[:, self.learned : -1] = x[:, : self.unembedded]

@@ -6,7 +6,7 @@ import numpy as np
 
 from nncore.architecture import Architecture
 from nncore.arrays import Array
-from nncore.losses import LOSSES, as_targets
+from nncore.losses import as_targets
 from nncore.network import raw_outputs
 from nncore.training.batches import Examples
 
@@ -41,5 +41,5 @@ class EarlyStopping:
 
     def _loss(self, weights: Array, rows: Examples) -> float:
         z = raw_outputs(self.architecture, weights[None], rows.x)[0].T
-        losses = LOSSES[rows.layout.output].per_row(z, as_targets(rows.y, rows.layout, z.dtype))
+        losses = self.architecture.loss.per_row(z, as_targets(rows.y, rows.layout, z.dtype))
         return float((losses if rows.weights is None else losses * rows.weights).mean())

@@ -10,7 +10,6 @@ import numpy as np
 from nncore.architecture import Architecture
 from nncore.arrays import Array, Layout, buffer
 from nncore.initializers import initial_weights
-from nncore.losses import LOSSES
 from nncore.network import Network, raw_outputs
 from nncore.recipe import Recipe
 from nncore.training.batches import Batches, Examples, batch_shape
@@ -57,7 +56,7 @@ class Trained(NamedTuple):
     def predict(self, x: Array) -> Array:
         """Probabilities or values, (rows, outputs), for `x` with the columns of the training rows."""
         z = raw_outputs(self.architecture, self.snapshots[-1:], x)[0]
-        LOSSES[self.architecture.layout.output].predict(z.T, z.T)
+        self.architecture.loss.predict(z.T, z.T)
         return np.asarray(z)
 
 

@@ -28,6 +28,7 @@ def diagnose(name: str, workers: int | None, storage: str | None, as_json: bool)
     """
     from sweeps.diagnosis.resampling import retrain
     from sweeps.evaluate.cross_validation import Job
+    from sweeps.evaluate.metrics import metric_for
     from sweeps.report.learning_curve import data_size_summary, print_data_size
     from sweeps.store.snapshot import load_snapshot
 
@@ -37,7 +38,7 @@ def diagnose(name: str, workers: int | None, storage: str | None, as_json: bool)
             f"Study {name!r} has no complete trial. Run more: {format_command('run', name, '--time 60s')}"
         )
     data = load_snapshot(folder.data, record.setup.checksums)
-    job = Job(record.best.recipe, record.setup.metric, record.setup.spec.data.image_shape)
+    job = Job(record.best.recipe, metric_for(record.setup.metric, data), record.setup.spec.data.image_shape)
     rounds = retrain(data, job, lambda tasks: _train(tasks, folder, workers))
     summary = data_size_summary(record, data, rounds)
     (common.print_json if as_json else print_data_size)(summary)

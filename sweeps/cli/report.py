@@ -20,7 +20,7 @@ from sweeps.formatting import printable
 @common.storage
 def report(name: str, out: Path | None, storage: str | None) -> None:
     """Write a study as one HTML page that works offline."""
-    from sweeps.model.build import build_model
+    from sweeps.model.build import select_members
     from sweeps.report.html.page import report_page
     from sweeps.store.snapshot import load_snapshot
 
@@ -29,7 +29,7 @@ def report(name: str, out: Path | None, storage: str | None) -> None:
         raise SweepsError("A report describes a study as it is now. Leave out the @ and the version.")
     common.check_output(out)
     data = load_snapshot(folder.data, record.setup.checksums)
-    page = report_page(record, data, build_model(record, data, folder) if record.best else None)
+    page = report_page(record, select_members(record, data, folder) if record.best else None)
     out = out or folder.report.relative_to(folder.root)
     write_text(out, page)
     click.echo(printable(str(out)))

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 def compare(name: str, a: int, b: int, storage: str | None, as_json: bool) -> None:
     """Say whether trial A is really better than trial B."""
     from sweeps.evaluate import comparison
+    from sweeps.report.summary import study_metric
     from sweeps.report.terminal import comparison_sentence
 
     _, record = common.open_study(name, storage)
@@ -35,7 +36,7 @@ def compare(name: str, a: int, b: int, storage: str | None, as_json: bool) -> No
         answer = {"a": a, "b": b, "metric": record.setup.metric, "better": better}
         common.print_json(answer | outcome._asdict())
     else:
-        click.echo(click.wrap_text(comparison_sentence(a, b, outcome, record.setup.metric)))
+        click.echo(click.wrap_text(comparison_sentence(a, b, outcome, study_metric(record.setup))))
 
 
 @click.command()

@@ -14,6 +14,8 @@ class TableShape(NamedTuple):
     rows: int  # that a fold trains on
     numbers: int  # numeric features
     is_image: bool
+    is_regression: bool = False
+    is_skewed: bool = False  # whether the target is never negative, and has a long right tail
 
     def epochs(self, factor: float) -> int:
         """The typical number of epochs, times `factor`. More rows need fewer passes."""
@@ -105,7 +107,13 @@ def tuned(shape: TableShape) -> Preset:
         keys["bins"] = one_of(shape.bins, shape.bins * 3 // 2)
         keys["targeted_bins"] = one_of(0.6, 0.0)
         keys["sharp_bins"] = one_of(False, True)
-    return Preset(keys, _portfolio(shape), max_changes=5)
+    portfolio = _portfolio(shape)
+    if shape.is_regression:
+        keys["linear_trend"] = one_of(True)
+    if shape.is_skewed:
+        keys["log_target"] = one_of(False, True)
+        portfolio = tuple(each | {"log_target": index % 2 == 0} for index, each in enumerate(portfolio))
+    return Preset(keys, portfolio, max_changes=5)
 
 
 def _portfolio(shape: TableShape) -> tuple[Params, ...]:

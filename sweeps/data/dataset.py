@@ -10,6 +10,7 @@ from sweeps.columns import MISSING_LEVEL as MISSING_LEVEL
 from sweeps.columns import UNSEEN_LEVEL as UNSEEN_LEVEL
 
 Rows = NDArray[np.intp]
+Split = int | range  # a fold by its number, or rows to train on with none to score
 
 
 class Features(NamedTuple):
@@ -39,6 +40,9 @@ class Dataset:
     groups: NDArray[np.int32] | None
     folds: tuple[Fold, ...]  # all repeats, one after another
     test: Rows
+
+    def training_rows(self, split: Split) -> Rows:
+        return self.folds[split].train if isinstance(split, int) else np.arange(split.start, split.stop)
 
     def y_and_weights(self, rows: Rows) -> tuple[NDArray[Any], NDArray[np.float64]]:
         """The targets and weights that a metric needs."""

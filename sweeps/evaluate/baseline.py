@@ -12,11 +12,13 @@ from threadpoolctl import threadpool_limits
 from nncore.arrays import Array
 from sweeps.data.dataset import Dataset, Fold, Rows, subsample
 from sweeps.evaluate.cross_validation import constant_outputs
-from sweeps.evaluate.metrics import METRICS, probabilities
+from sweeps.evaluate.metrics import Metric, probabilities
+from sweeps.evaluate.objectives import inverse_link, link
 
 MIN_ITERATIONS, USUAL_ITERATIONS, MAX_ITERATIONS = 20, 100, 300
 MIN_RATE, SUMMED_RATE = 0.1, 8  # fewer iterations get a higher learning rate
 MIN_ROWS, MANY_ROWS = 1000, 50_000
+LOSSES = {"squared": "squared_error", "absolute": "absolute_error", "poisson": "poisson"}  # in its words
 
 
 class Size(NamedTuple):
@@ -29,7 +31,7 @@ class Size(NamedTuple):
         return min(max(self.rows // 32, 32), 255)
 
 
-def baseline_scores(data: Dataset, metric: str, seconds: float) -> list[float]:
+def baseline_scores(data: Dataset, metric: Metric, seconds: float) -> list[float]:
     """Dev errors of as many of the first folds as `seconds` pays for, which may be none."""
     scores: list[float] = []
     left, iterations = seconds, MIN_ITERATIONS
@@ -37,8 +39,8 @@ def baseline_scores(data: Dataset, metric: str, seconds: float) -> list[float]:
         size = _affordable_size(data, fold, seconds)
         if not size or _seconds(data, fold, size._replace(iterations=iterations)) > left:
             break
-        outputs, iterations = _fit_predict(data, fold, size)
-        scores.append(float(METRICS[metric](outputs, *data.y_and_weights(fold.dev))))
+        outputs, iterations = _fit_predict(data, fold, size, metric)
+        scores.append(float(metric(outputs, *data.y_and_weights(fold.dev))))
         left -= _seconds(data, fold, size._replace(iterations=iterations))
     return scores
 
@@ -68,7 +70,7 @@ def _seconds(data: Dataset, fold: Fold, size: Size) -> float:
     return float(5e-3 + binning + size.iterations * (data.n_classes if data.n_classes > 2 else 1) * tree)
 
 
-def _fit_predict(data: Dataset, fold: Fold, size: Size) -> tuple[Array, int]:
+def _fit_predict(data: Dataset, fold: Fold, size: Size, metric: Metric) -> tuple[Array, int]:
     """The dev rows' outputs at the best iteration, and how many iterations ran."""
     from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
@@ -79,9 +81,13 @@ def _fit_predict(data: Dataset, fold: Fold, size: Size) -> tuple[Array, int]:
         train = train[np.bincount(data.y[train])[data.y[train]] > 1]
     y, weights = data.y_and_weights(train)
     if len(np.unique(y)) < 2:
-        return np.tile(constant_outputs(data, fold.train), (len(fold.dev), 1)), 0
+        return np.tile(constant_outputs(data, fold.train, metric), (len(fold.dev), 1)), 0
     x = _bin_features(data, train, fold.dev, size.bins)
+    objective, weights = metric.objective, metric.objective.row_weights(y, weights)
+    loss = "log_loss" if data.n_classes else LOSSES[objective.params.get("loss", "squared")]
+    log_shift = objective.log_shift if objective.params.get("log_target") else None
     model = (HistGradientBoostingClassifier if data.n_classes else HistGradientBoostingRegressor)(
+        loss=loss,
         learning_rate=max(MIN_RATE, SUMMED_RATE / size.iterations),
         max_iter=size.iterations,
         max_leaf_nodes=size.leaves,
@@ -95,14 +101,14 @@ def _fit_predict(data: Dataset, fold: Fold, size: Size) -> tuple[Array, int]:
         random_state=0,
     )
     with threadpool_limits(1):
-        model.fit(x[: len(y)], y, sample_weight=weights / weights.mean())
+        model.fit(x[: len(y)], link(y, log_shift), sample_weight=weights / weights.mean())
         stages = (model.staged_decision_function if data.n_classes else model.staged_predict)(x[len(y) :])
         z = next(islice(stages, model.validation_score_[1:].argmax(), None)).reshape(len(fold.dev), -1)
     if len(getattr(model, "classes_", ())) < data.n_classes:  # an absent class counts as half a row
         p = np.full((len(z), data.n_classes), 0.5 / len(y))
         p[:, model.classes_] = probabilities(z).clip(1e-30)
         z = np.log(p)
-    return z, model.n_iter_
+    return inverse_link(z, log_shift), model.n_iter_
 
 
 def _bin_features(data: Dataset, train: Rows, dev: Rows, bins: int) -> Array:

@@ -7,12 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from nncore import DivergedError, Examples, Recipe, Trained, train
-from nncore.arrays import Array
+from nncore.arrays import Array, Layout
 from nncore.health import Health, measure_health
 from nncore.network import raw_outputs
-from sweeps.data.dataset import Dataset, Rows, subsample
-from sweeps.data.preprocessing import Preprocessor, fit_preprocessor
-from sweeps.evaluate.metrics import METRICS, training_loss
+from sweeps.data.dataset import Dataset, Rows, Split, subsample
+from sweeps.data.preprocessing import fit_transform
+from sweeps.data.target_transform import TargetTransform, fit_target
+from sweeps.evaluate.metrics import Metric, training_loss
 
 TRAIN_ERROR_ROWS = 4096  # of each fold's training rows
 CURVE_ROWS = 384
@@ -22,7 +23,7 @@ MAX_CACHED_VALUES = 10_000_000  # folds stay encoded between trials if all of th
 
 class Job(NamedTuple):
     recipe: Recipe
-    metric: str
+    metric: Metric
     image: tuple[int, ...] | None = None
     calibrated: bool = False  # whether `calibrated_error` is after temperature scaling, or just the dev error
 
@@ -39,84 +40,128 @@ class FoldResult(NamedTuple):
     weights: Array
 
 
-class EncodedFold(NamedTuple):
-    preprocessor: Preprocessor
+class FinalNetwork(NamedTuple):
+    target: TargetTransform | None
+    weights: Array
+
+
+class _Fitted(NamedTuple):
     examples: Examples
     dev_x: Array
-    train_error_rows: Rows  # indices into the examples
-    train_curve_rows: Rows
-    dev_curve_rows: Rows
+    target: TargetTransform | None
+    network: Trained
 
 
 def evaluate_folds(data: Dataset, job: Job, folds: Sequence[int]) -> list[FoldResult]:
-    """Raises DivergedError if any fold's loss overflows or blows up."""
-    values = (data.features.numbers.size + 8 * data.features.codes.size) * len(data.folds)
-    encode = _encode_cached if values < MAX_CACHED_VALUES else _encode
-    encoded = [encode(data, fold, job.recipe.scaling, job.image) for fold in folds]
-    networks = train(job.recipe, [each.examples for each in encoded], keys=folds)
+    """Trains one network per fold and scores it. Raises DivergedError if any loss overflows or blows up."""
     with np.errstate(all="ignore"):
-        return [_score(data, job, *each) for each in zip(folds, encoded, networks, strict=True)]
+        return [_score(data, job, *each) for each in zip(folds, _train(data, job, folds, folds), strict=True)]
 
 
-def constant_outputs(data: Dataset, rows: Rows) -> Array:
+def train_final(data: Dataset, job: Job, rows: range, keys: Sequence[int]) -> list[FinalNetwork]:
+    """Trains one network per key on these rows, and scores none."""
+    with np.errstate(all="ignore"):
+        fitted = _train(data, job, [rows] * len(keys), keys)
+    return [FinalNetwork(each.target, each.network.weights.copy()) for each in fitted]
+
+
+def target_transform(data: Dataset, job: Job, split: Split) -> tuple[TargetTransform | None, Array]:
+    """How a network of this split sees the target, and what it is to learn for each training row."""
+    rows = data.training_rows(split)
+    if data.n_classes:
+        return None, data.y[rows]
+    return fit_target(data, rows, job.recipe, job.metric.objective.log_shift)
+
+
+def constant_outputs(data: Dataset, rows: Rows, metric: Metric) -> Array:
     """The best prediction, (outputs,), that ignores every feature."""
     y, weights = data.y_and_weights(rows)
     if not data.n_classes:
-        return np.array([y @ weights / (weights.sum() or 1)])
+        return np.array([metric.objective.best_constant(y, metric.objective.row_weights(y, weights))])
     logits = np.log(np.bincount(y, weights, data.n_classes) + 1e-3 * (weights.mean() or 1))
     return np.asarray(logits[1:] - logits[0] if data.n_classes == 2 else logits)
 
 
-def constant_error(data: Dataset, metric: str, fitted_on: Rows, scored_on: Rows) -> float:
-    constant = constant_outputs(data, fitted_on)
-    return float(METRICS[metric](np.tile(constant, (len(scored_on), 1)), *data.y_and_weights(scored_on)))
+def constant_error(data: Dataset, metric: Metric, fitted_on: Rows, scored_on: Rows) -> float:
+    constant = constant_outputs(data, fitted_on, metric)
+    return float(metric(np.tile(constant, (len(scored_on), 1)), *data.y_and_weights(scored_on)))
 
 
-def _encode(data: Dataset, fold: int, scaling: str, image: tuple[int, ...] | None) -> EncodedFold:
-    rows, dev = data.folds[fold]
-    preprocessor = fit_preprocessor(data, rows, scaling, image)
-    examples = Examples(
-        preprocessor.transform(data.features, scaling, rows),
-        (data.y[rows] - preprocessor.target_scaling[0]) / preprocessor.target_scaling[1],
-        preprocessor.layout(data.n_classes, image),
-        None if data.weights is None else data.weights[rows],
-    )
-    sample = subsample(np.arange(len(rows)), TRAIN_ERROR_ROWS)
-    curve_rows = subsample(sample, CURVE_ROWS), subsample(np.arange(len(dev)), CURVE_ROWS)
-    dev_x = preprocessor.transform(data.features, scaling, dev)
-    return EncodedFold(preprocessor, examples, dev_x, sample, *curve_rows)
+def _preprocess(
+    data: Dataset, split: Split, scaling: str, image: tuple[int, ...] | None
+) -> tuple[Layout, Array, Array]:
+    """The layout, and the inputs of the training rows and of the dev rows."""
+    preprocessor, x = fit_transform(data, split, scaling, image)
+    dev = data.folds[split].dev if isinstance(split, int) else np.arange(0)
+    return preprocessor.layout(data.n_classes, image), x, preprocessor.transform(data.features, dev)
 
 
-_encode_cached = lru_cache(maxsize=32)(_encode)
+_preprocess_cached = lru_cache(maxsize=32)(_preprocess)
 
 
-def _score(data: Dataset, job: Job, fold: int, encoded: EncodedFold, network: Trained) -> FoldResult:
-    (rows, dev), metric, final = data.folds[fold], METRICS[job.metric], network.snapshots[-1:]
-    preprocessor, examples, dev_x, train_error_rows, train_curve_rows, dev_curve_rows = encoded
+def _train(data: Dataset, job: Job, splits: Sequence[Split], keys: Sequence[int]) -> list[_Fitted]:
+    values = (data.features.numbers.size + 8 * data.features.codes.size) * len(data.folds)
+    preprocess = _preprocess_cached if values < MAX_CACHED_VALUES else _preprocess
+    prepared, recipe, objective = [], job.recipe, job.metric.objective
+    for split in splits:
+        layout, x, dev_x = preprocess(data, split, recipe.scaling, job.image)
+        target, y = target_transform(data, job, split)
+        weights = objective.row_weights(*data.y_and_weights(data.training_rows(split)))
+        prepared.append((Examples(x, y, layout, weights), dev_x, target))
+    networks = train(recipe, [examples for examples, _, _ in prepared], keys=keys)
+    fitted = [_Fitted(*each, network) for each, network in zip(prepared, networks, strict=True)]
+    for split, (examples, _, target, network) in zip(splits, fitted, strict=True):
+        sample = subsample(np.arange(len(examples.y)), TRAIN_ERROR_ROWS)
+        _check_not_blown_up(network, examples.take(subsample(sample, CURVE_ROWS)))
+        if target and recipe.log_target and recipe.loss != "poisson" and objective.predicts_mean:
+            _match_mean(data, data.training_rows(split)[sample], examples.x[sample], target, network)
+    return fitted
 
-    def outputs(weights: Array, x: Array) -> Array:
+
+def _check_not_blown_up(network: Trained, rows: Examples) -> None:
+    """A loss can grow without overflowing, which shows in the log-loss or the squared error."""
+    z = raw_outputs(network.architecture, network.snapshots[[0, -1]], rows.x)
+    if is_regression := rows.layout.output == "identity":
+        network.architecture.loss.predict(z, z)
+    z = np.concatenate([z, np.full_like(z[:1], rows.y.mean() if is_regression else 0)])
+    untrained, trained, constant = training_loss(not is_regression)(z, rows.y, rows.weights)
+    if not trained <= DIVERGENCE_FACTOR * max(untrained, constant):
+        raise DivergedError("The loss blew up.")
+
+
+def _match_mean(data: Dataset, rows: Rows, x: Array, target: TargetTransform, network: Trained) -> None:
+    """The exponential of a mean logarithm lies below the mean. This raises the output's bias to match."""
+    (y, weights), shift = data.y_and_weights(rows), target.log_shift or 0
+    z = raw_outputs(network.architecture, network.snapshots[-1:], x)[0]
+    predicted = target.inverse(z, data.features.numbers[rows])[:, 0]
+    ratio = (y + shift) @ weights / ((predicted + shift) @ weights)
+    network.snapshots[:, -1] += np.nan_to_num(np.log(ratio)).clip(-2, 2) / target.scale
+
+
+def _score(data: Dataset, job: Job, fold: int, fitted: _Fitted) -> FoldResult:
+    examples, dev_x, target, network = fitted
+    (rows, dev), metric, final = data.folds[fold], job.metric, network.snapshots[-1:]
+
+    def outputs(weights: Array, x: Array, rows: Rows) -> Array:
         z = raw_outputs(network.architecture, weights, x)
         if not np.isfinite(z).all():
             raise DivergedError("The outputs overflowed.")
-        return z if data.n_classes else preprocessor.unscale_target(z)
+        return target.inverse(z, data.features.numbers[rows]) if target else z
 
-    history, curve_rows = outputs(network.snapshots, examples.x[train_curve_rows]), rows[train_curve_rows]
-    loss, curve_targets = training_loss(metric.for_classes), data.y_and_weights(curve_rows)
-    first, last = loss(history[[0, -1]], *curve_targets)
-    if last > DIVERGENCE_FACTOR * first:
-        constant = np.tile(constant_outputs(data, rows), (len(curve_rows), 1))
-        if last > DIVERGENCE_FACTOR * float(loss(constant, *curve_targets)):
-            raise DivergedError("The loss blew up.")
-    train_outputs, dev_outputs = outputs(final, examples.x[train_error_rows])[0], outputs(final, dev_x)[0]
-    dev_history, dev_targets = outputs(network.snapshots, dev_x[dev_curve_rows]), data.y_and_weights(dev)
+    def errors(weights: Array, x: Array, rows: Rows, sample: Rows) -> Array:
+        return metric(outputs(weights, x[sample], rows[sample]), *data.y_and_weights(rows[sample]))
+
+    train_sample = subsample(np.arange(len(rows)), TRAIN_ERROR_ROWS)
+    curve_sample, dev_sample = subsample(train_sample, CURVE_ROWS), subsample(np.arange(len(dev)), CURVE_ROWS)
+    dev_outputs, dev_targets = outputs(final, dev_x, dev)[0], data.y_and_weights(dev)
     return FoldResult(
-        train_error=float(metric(train_outputs, *data.y_and_weights(rows[train_error_rows]))),
+        train_error=float(errors(final, examples.x, rows, train_sample)[0]),
         dev_error=float(metric(dev_outputs, *dev_targets)),
         calibrated_error=float((metric.calibrated if job.calibrated else metric)(dev_outputs, *dev_targets)),
         epochs=network.epochs,
-        train_curve=metric(history, *curve_targets),
-        dev_curve=metric(dev_history, *data.y_and_weights(dev[dev_curve_rows])),
-        health=None if fold else measure_health(network, examples.take(train_curve_rows)),
+        train_curve=errors(network.snapshots, examples.x, rows, curve_sample),
+        dev_curve=errors(network.snapshots, dev_x, dev, dev_sample),
+        health=None if fold else measure_health(network, examples.take(curve_sample)),
         dev_outputs=dev_outputs,
         weights=network.weights.copy(),
     )

@@ -1,66 +1,160 @@
-"""From a study's record to its final model and the error to expect of it."""
+"""From a study's trials to the members of its model, and from those to an ensemble of networks."""
 
-from typing import NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from nncore.arrays import Array
-from sweeps.data.dataset import Dataset, Rows, subsample
-from sweeps.data.preprocessing import fit_preprocessor
+from sweeps.data.dataset import Dataset, Rows, Split, subsample
+from sweeps.data.preprocessing import Preprocessor, fit_preprocessor
+from sweeps.data.target_transform import is_skewed
 from sweeps.errors import SweepsError
-from sweeps.evaluate.cross_validation import constant_outputs
-from sweeps.evaluate.metrics import METRICS
-from sweeps.model.ensemble import Ensemble, Member, Metadata
-from sweeps.model.stacking import MAX_MEMBERS, OutOfFold, choose_factors, cross_fitted, error_interval
+from sweeps.evaluate.cross_validation import (
+    FinalNetwork,
+    Job,
+    constant_error,
+    constant_outputs,
+    target_transform,
+)
+from sweeps.evaluate.metrics import Metric, metric_for
+from sweeps.evaluate.objectives import link
+from sweeps.model.ensemble import Ensemble, Head, Metadata, Network
+from sweeps.model.estimate import Estimate, estimate_from_periods, estimate_from_rows, standard_error
+from sweeps.model.stacking import OutOfFold, choose_blend, cross_fitted
 from sweeps.store.candidates import candidates, load_outputs, load_weights
 from sweeps.store.folder import StudyFolder
-from sweeps.store.record import Record, Trial, rank_by_calibrated_error
+from sweeps.store.record import Record, Setup, Trial, rank_by_calibrated_error
 
 MAX_STACKED_VALUES = 200_000  # rows × outputs; more would slow the end of a run and change little
 BLOCKS = 5
-MIN_SHARE_AT_BOUND = (
-    0.01  # a target with this share of its rows at its least or greatest value never goes beyond it
-)
+MIN_SHARE_AT_BOUND = 0.01  # a target with this share of its rows at one end never goes beyond that end
+FINAL_NETWORK_WEIGHT = 3.0  # of a network that trained on all rows, against a fold's
 
 
-class BuiltModel(NamedTuple):
-    model: Ensemble
-    expected_error: float
-    interval: tuple[float, float]
-    rows: Rows  # dev rows, and what the model gives for each without having learned from it
+@dataclass(frozen=True)
+class Selection:
+    """The trials that make up a model, and how well their combination does out of fold."""
+
+    setup: Setup
+    data: Dataset
+    folder: StudyFolder
+    metric: Metric
+    members: list[tuple[Trial, float]]  # each with the factor on its outputs
+    head: Head
+    rows: Rows  # dev rows, and what the combination gives for each without having learned from it
     outputs: Array
+    optimism: float  # what the choice of a single trial adds to the error of `outputs`
+
+    def error(self, outputs: Array, rows: Rows) -> float:
+        return float(
+            self.metric(outputs, *self.data.y_and_weights(rows), np.array(self.head.decision_offsets))
+        )
+
+    def estimate(self, test_error: float | None = None) -> Estimate:
+        """The error on new rows. With a time order, the test rows are the latest period, and count as one."""
+        data, rows = self.data, self.rows
+        units = rows if data.groups is None else data.groups[rows]
+        noise = standard_error(self.outputs, *data.y_and_weights(rows), units, self.metric)
+        estimate = estimate_from_rows(self.error(self.outputs, rows) + self.optimism, *noise)
+        if not self.setup.spec.data.order_by:
+            return estimate
+        periods = [(np.isin(rows, fold.dev), len(fold.train)) for fold in data.folds]
+        errors = [(self.error(self.outputs[each], rows[each]), past) for each, past in periods if each.any()]
+        if test_error is not None and not self.setup.has_test_table:
+            errors.append((test_error, len(data.y) - len(data.test)))
+        return estimate_from_periods([error for error, _ in errors], [past for _, past in errors], estimate)
+
+    def ensemble(
+        self,
+        final: Mapping[int, Sequence[FinalNetwork]] | None = None,
+        preprocessor: Callable[[Split, str], Preprocessor] | None = None,
+    ) -> Ensemble:
+        """The members' fold networks, and their `final` ones, by trial, which trained on all rows.
+
+        `preprocessor` gives the fitted one of a split and a scaling, if it need not be fitted here.
+        """
+        data, setup, everything = self.data, self.setup, all_rows(self.setup, self.data)
+        keys: dict[tuple[Split, str], int] = {}
+        networks, weights = [], []
+        for trial, factor in self.members:
+            parts: list[tuple[Split, float, FinalNetwork]]
+            parts = [(everything, FINAL_NETWORK_WEIGHT, each) for each in (final or {}).get(trial.number, ())]
+            if not (parts and setup.spec.data.order_by):  # forward in time, the folds' networks are outdated
+                parts += self._fold_networks(trial)
+            total = sum(share for _, share, _ in parts)
+            for split, share, (target, flat) in parts:
+                index = keys.setdefault((split, trial.recipe.scaling), len(keys))
+                fields: dict[str, Any] = {"trial": trial.number, "recipe": trial.recipe, "target": target}
+                fields["fold"] = None if split is everything else split
+                networks.append(Network(factor=factor * share / total, preprocessor=index, **fields))
+                weights.append(flat)
+        with threadpool_limits(1):
+            image = setup.spec.data.image_shape
+            fitted = [
+                preprocessor(*key) if preprocessor else fit_preprocessor(data, *key, image) for key in keys
+            ]
+        numbers = data.features.numbers[: len(everything)]
+        ranges = np.array([np.fmin.reduce(numbers), np.fmax.reduce(numbers)])
+        names: dict[str, Any] = {"study": setup.name, "study_id": setup.id}
+        metadata = Metadata(table=setup.table, networks=tuple(networks), head=self.head, **names)
+        return Ensemble(metadata, fitted, weights, ranges)
+
+    def _fold_networks(self, trial: Trial) -> list[tuple[Split, float, FinalNetwork]]:
+        """Each with its weight, which is less if it trained on fewer rows, as the early ones in time do."""
+        sizes, job = np.array([len(fold.train) for fold in self.data.folds]), Job(trial.recipe, self.metric)
+        shares = (sizes / sizes.max()) ** 2
+        return [
+            (fold, float(shares[fold]), FinalNetwork(target_transform(self.data, job, fold)[0], flat))
+            for fold, flat in enumerate(load_weights(self.folder, trial))
+        ]
 
 
-def build_model(record: Record, data: Dataset, folder: StudyFolder) -> BuiltModel:
-    setup, metric = record.setup, METRICS[record.setup.metric]
+def all_rows(setup: Setup, data: Dataset) -> range:
+    """The rows that a shipped model may learn from: all but those of a separate test table."""
+    return range(len(data.y) - len(data.test) * setup.has_test_table)
+
+
+def select_members(
+    record: Record, data: Dataset, folder: StudyFolder, metric: Metric | None = None
+) -> Selection:
+    setup, metric = record.setup, metric or metric_for(record.setup.metric, data)
     trials = candidates(rank_by_calibrated_error(record.trials))
     if not trials:
         raise SweepsError(f"Study {setup.name!r} has no complete trial to make a model of. Run more trials.")
-    dev = np.concatenate([fold.dev for fold in data.folds])
-    constant = constant_outputs(data, dev)
-    sampled = subsample(np.arange(len(dev)), MAX_STACKED_VALUES // min(len(constant), 20))
-    dtype = np.float32 if data.n_classes else np.float64
-    centered = np.array([load_outputs(folder, trial)[sampled] - constant for trial in trials], dtype)
-    rows = dev[sampled]
-    oof = OutOfFold(
-        centered, constant.astype(dtype), *data.y_and_weights(rows), for_classes=bool(data.n_classes)
-    )
-    units = rows if data.groups is None else data.groups[rows]
-    bounds = (None, None) if data.n_classes else _bounds(data.y[np.union1d(data.folds[-1].train, dev)])
-    most = MAX_MEMBERS if setup.spec.search.ensemble else 1
-
+    dev, log_shift = np.concatenate([fold.dev for fold in data.folds]), metric.objective.log_shift
+    constant = link(constant_outputs(data, dev, metric), log_shift)
+    sample = subsample(np.arange(len(dev)), MAX_STACKED_VALUES // min(len(constant), 20))
+    outputs = (link(load_outputs(folder, trial)[sample], log_shift) - constant for trial in trials)
+    centered, rows = np.array(list(outputs), np.float32 if data.n_classes else np.float64), dev[sample]
+    oof = OutOfFold(centered, constant, *data.y_and_weights(rows), metric)
+    blocks, optimism, seen = _blocks(data)[rows], 0.0, np.union1d(data.folds[-1].train, dev)
+    bounds = (None, None) if data.n_classes else _bounds(data.y[seen], metric)
     with threadpool_limits(1):
-        if setup.spec.search.ensemble:
-            factors = choose_factors(oof, metric, most)
-        else:
-            factors = choose_factors(oof._replace(centered_outputs=centered[:1]), metric, most)
-        outputs = np.clip(cross_fitted(oof, _blocks(data)[rows], metric, most), *bounds)
-    expected = float(metric(outputs, oof.y, oof.weights))
-    margin = error_interval(outputs, oof.y, oof.weights, units, metric)
-    chosen = [(trial, float(factor)) for trial, factor in zip(trials, factors, strict=False) if factor]
-    model = _ensemble(record, data, folder, chosen or [(trials[0], 0.0)], constant, bounds)
-    return BuiltModel(model, expected, (max(0.0, expected - margin), expected + margin), rows, outputs)
+        if not setup.spec.search.ensemble:
+            oof, optimism = oof.trials(slice(1)), _optimism_of_best(oof, blocks)
+        blend, held_out = choose_blend(oof), np.clip(cross_fitted(oof, blocks), *bounds)
+    intercept = constant * (1 - blend.factors.sum()) + blend.bias
+    offsets = metric.offsets(oof.combine(blend), oof.weights)
+    head = Head(intercept=(*intercept,), log_shift=log_shift, bounds=bounds, decision_offsets=(*offsets,))
+    members = [(trial, float(factor)) for trial, factor in zip(trials, blend.factors, strict=False) if factor]
+    if optimism:  # a model that has learned nothing is about as good as a constant, and no worse
+        gain = constant_error(data, metric, dev, rows) - float(metric(held_out, oof.y, oof.weights))
+        optimism = min(optimism, max(0.0, gain))
+    members = members or [(trials[0], 0.0)]
+    return Selection(setup, data, folder, metric, members, head, rows, held_out, optimism)
+
+
+def _optimism_of_best(oof: OutOfFold, blocks: Array) -> float:
+    """How much worse the best trial is when each block is scored by the one that is best on the others."""
+    outputs, metric = oof.each_trial(), oof.metric
+    chosen = outputs[0].copy()
+    for block in np.unique(blocks):
+        best = metric(outputs, oof.y, oof.weights * (blocks != block)).argmin()
+        chosen[blocks == block] = outputs[best, blocks == block]
+    return max(0.0, float(metric(chosen, oof.y, oof.weights) - metric(outputs[0], oof.y, oof.weights)))
 
 
 def _blocks(data: Dataset) -> Array:
@@ -72,45 +166,8 @@ def _blocks(data: Dataset) -> Array:
     return blocks % BLOCKS
 
 
-def _bounds(y: Array) -> tuple[float | None, float | None]:
-    low, high = (
-        float(edge) if (y == edge).sum() > max(5, MIN_SHARE_AT_BOUND * len(y)) else None
-        for edge in (y.min(), y.max())
-    )
-    return low, high
-
-
-def _ensemble(
-    record: Record,
-    data: Dataset,
-    folder: StudyFolder,
-    chosen: list[tuple[Trial, float]],
-    constant: Array,
-    bounds: tuple[float | None, float | None],
-) -> Ensemble:
-    setup = record.setup
-    sizes = np.square(
-        [len(fold.train) for fold in data.folds], dtype=float
-    )  # forward in time, late folds know more
-    metadata = Metadata(
-        study=setup.name,
-        study_id=setup.id,
-        table=setup.table,
-        members=tuple(
-            Member(trial=trial.number, factor=factor, recipe=trial.recipe) for trial, factor in chosen
-        ),
-        fold_weights=tuple(sizes / sizes.sum()),
-        constant=constant.tolist(),
-        bounds=bounds,
-    )
-    preprocessors = {
-        (scaling, number): fit_preprocessor(data, fold.train, scaling, setup.spec.data.image_shape)
-        for scaling in metadata.scalings
-        for number, fold in enumerate(data.folds)
-    }
-    weights = {
-        (trial.number, fold): flat
-        for trial, _ in chosen
-        for fold, flat in enumerate(load_weights(folder, trial))
-    }
-    return Ensemble(metadata, preprocessors, weights)
+def _bounds(y: Array, metric: Metric) -> tuple[float | None, float | None]:
+    """The ends at which a target piles up, as counts and caps do. A skewed one never goes below its least."""
+    low, high = ((y == end).sum() > max(5, MIN_SHARE_AT_BOUND * len(y)) for end in (y.min(), y.max()))
+    floor = 0.0 if metric.objective.log_shift is not None else None
+    return float(y.min()) if low or is_skewed(y) else floor, float(y.max()) if high else None

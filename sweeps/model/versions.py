@@ -7,13 +7,12 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from sweeps.data.dataset import Dataset
 from sweeps.errors import SweepsError, option
-from sweeps.evaluate.metrics import METRICS
 from sweeps.files import atomic_write
 from sweeps.formatting import format_command
-from sweeps.model.build import BuiltModel
-from sweeps.model.ensemble import load_ensemble
+from sweeps.model.build import Selection
+from sweeps.model.ensemble import Ensemble, load_ensemble
+from sweeps.model.estimate import CONFIDENCE
 from sweeps.store.folder import StudyFolder
 from sweeps.store.record import Record, Result
 
@@ -40,21 +39,25 @@ def is_shipped(folder: StudyFolder, record: Record) -> bool:
 
 
 def ship(
-    folder: StudyFolder, record: Record, data: Dataset, built: BuiltModel, importance: dict[str, float]
+    record: Record,
+    selection: Selection,
+    model: Ensemble,
+    test_error: float | None,
+    importance: dict[str, float],
 ) -> Result:
-    """Scores the model on the test rows, which nothing else reads, and writes it as the next version."""
-    model, last, test_error = built.model, record.result, None
-    if len(data.test):
-        outputs = model.outputs(data.features.take(data.test))
-        test_error = float(METRICS[record.setup.metric](outputs, *data.y_and_weights(data.test)))
+    """Writes the model as the study's next version."""
+    folder, last, (expected, interval) = selection.folder, record.result, selection.estimate(test_error)
     result = Result(
         version=1 + max([last.version if last else 0, *folder.model_versions()]),
         created=time.time(),
         trials=len(record.trials),
         ensemble=record.setup.spec.search.ensemble,
-        members={member.trial: member.factor for member in model.metadata.members},
-        expected_error=built.expected_error,
-        interval=built.interval,
+        members={trial.number: factor for trial, factor in selection.members},
+        networks=len(model.weights),
+        final_networks=sum(network.fold is None for network in model.metadata.networks),
+        expected_error=expected,
+        interval=interval,
+        confidence=CONFIDENCE,
         test_error=test_error,
         test_looks=(last.test_looks if last else 0) + (test_error is not None),
         importance=importance,

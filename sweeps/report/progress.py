@@ -8,10 +8,11 @@ from typing import Any
 from rich.progress import BarColumn, SpinnerColumn, TextColumn, TimeElapsedColumn
 from rich.progress import Progress as Bar
 
-from sweeps.evaluate.metrics import METRICS
+from sweeps.evaluate.metrics import Metric
 from sweeps.formatting import format_network, format_number, pluralize, printable
 from sweeps.report.console import console
 from sweeps.report.inspection import brief
+from sweeps.report.summary import study_metric
 from sweeps.store.record import Record, Trial
 
 
@@ -72,20 +73,22 @@ class Progress:
     def update(self, record: Record) -> None:
         trial, done = record.trials[-1], len(record.trials)
         self.resumable = record.setup.name
+        metric = study_metric(record.setup)
         improved = trial.state == "complete" and trial.dev_error < self._best
         self._best = trial.dev_error if improved else self._best
         if improved or self._bar.disable:
-            self.say(_line(trial, improved))
+            self.say(_line(trial, improved, metric))
         share = max(done / self._limit if self._limit else 0, self._time_used())
         count = f"{done} of {self._limit} trials" if self._limit else pluralize(done, "trial")
-        best = f"best {METRICS[record.setup.metric].label} {format_number(self._best)}"
+        best = f"best {metric.score_name or metric.label} {format_number(metric.shown(self._best))}"
         self._bar.update(self._task, completed=min(share, 0.999), description=f"{count}, {best}")
 
 
-def _line(trial: Trial, improved: bool) -> str:
+def _line(trial: Trial, improved: bool, metric: Metric) -> str:
     if trial.failure:
         return f"trial {trial.number:<4} {trial.state}: {trial.failure}"
     note = "best so far" if improved else "pruned" if trial.state == "pruned" else ""
-    errors = f"train {format_number(trial.train_error):<9} dev {format_number(trial.dev_error):<9}"
+    train, dev = (format_number(metric.shown(error)) for error in (trial.train_error, trial.dev_error))
+    errors = f"train {train:<9} dev {dev:<9}"
     shape = format_network(trial.recipe.hidden, trial.recipe.activation)
     return f"trial {trial.number:<4} {errors} {shape:<14} {note}".rstrip()

@@ -5,9 +5,20 @@ from typing import Any
 
 from sweeps.diagnosis.verdict import Diagnosis
 from sweeps.evaluate.comparison import tied_with_best
-from sweeps.store.record import Record, Trial
+from sweeps.evaluate.metrics import Metric, stored_metric
+from sweeps.formatting import format_number
+from sweeps.store.record import Record, Result, Setup, Trial
 
 VERSION_KEYS = {"version", "trials", "expected_error", "test_error"}
+
+
+def study_metric(setup: Setup) -> Metric:
+    return stored_metric(setup.metric, bool(setup.table.classes))
+
+
+def format_interval(metric: Metric, result: Result) -> str:
+    low, high = map(format_number, sorted(max(0.0, metric.shown(end)) for end in result.interval))
+    return f"{result.confidence:.0%}: {low} to {high}"
 
 
 def headline(record: Record) -> dict[str, Any]:
@@ -32,6 +43,7 @@ def summary(record: Record) -> dict[str, Any]:
         "version": result.version if result else None,
         "versions": [each.model_dump(include=VERSION_KEYS) for each in record.results if not each.deleted],
         "expected_interval": list(result.interval) if result else None,
+        "confidence": result.confidence if result else None,
         "test_looks": record.result.test_looks if record.result else 0,
         "members": [{"trial": trial, "factor": factor} for trial, factor in members.items()],
         "importance": result.importance if result else {},

@@ -8,7 +8,7 @@ from rich.text import Text
 
 from sweeps.diagnosis.verdict import VERDICT_COLORS, VERDICT_NAMES, Diagnosis, Label
 from sweeps.evaluate.comparison import Comparison, tied_with_best
-from sweeps.evaluate.metrics import METRICS
+from sweeps.evaluate.metrics import Metric
 from sweeps.formatting import (
     format_command,
     format_network,
@@ -19,7 +19,7 @@ from sweeps.formatting import (
     round_significant,
 )
 from sweeps.report.console import console, grid, labelled
-from sweeps.report.summary import headline
+from sweeps.report.summary import format_interval, headline, study_metric
 from sweeps.store.record import Record
 
 
@@ -27,8 +27,9 @@ def print_study(record: Record, top: int = 10) -> None:
     out, setup, diagnosis = console(), record.setup, Diagnosis(record)
     states = Counter(trial.state for trial in record.trials if trial.state != "complete")
     others = f" ({', '.join(f'{count} {state}' for state, count in states.items())})" if states else ""
-    metric = f"{METRICS[setup.metric].label} over {pluralize(setup.folds, 'fold')}"
-    title = f": {pluralize(len(record.trials), 'trial')}{others}, {metric}\n"
+    metric = study_metric(setup)
+    scoring = f"{printable(metric.score_name or metric.label)} over {pluralize(setup.folds, 'fold')}"
+    title = f": {pluralize(len(record.trials), 'trial')}{others}, {scoring}\n"
     out.print(Text.assemble("\n", (printable(setup.name), "bold"), title))
     if record.best:
         out.print(_leaderboard(record, diagnosis, top))
@@ -52,14 +53,14 @@ def verdict_text(label: Label) -> Text:
 def _leaderboard(record: Record, diagnosis: Diagnosis, top: int) -> Table:
     headers = "trial", "train", "dev", "±", "verdict", "network", "rate", "lambda", "drop"
     table, tied = grid(*headers, right=(0, 1, 2, 3)), tied_with_best(record)
-    table.padding = (0, 0, 0, 0)
+    table.padding, shown = (0, 0, 0, 0), study_metric(record.setup).shown
     for trial in record.ranking[:top]:
         recipe, label = trial.recipe, diagnosis.verdict(trial).label
         settings = recipe.learning_rate, recipe.lambda_, round(recipe.dropout, 2)
         table.add_row(
             f"{'=' if trial.number in tied and trial is not record.best else ''}{trial.number}",
-            format_number(trial.train_error),
-            format_number(trial.dev_error),
+            format_number(shown(trial.train_error)),
+            format_number(shown(trial.dev_error)),
             format_number(trial.dev_spread or None, 2),
             Text(" " + VERDICT_NAMES[label].replace("high bias and ", "bias+"), VERDICT_COLORS[label]),
             format_network(recipe.hidden, recipe.activation),
@@ -70,19 +71,30 @@ def _leaderboard(record: Record, diagnosis: Diagnosis, top: int) -> Table:
 
 
 def _result_rows(record: Record, diagnosis: Diagnosis) -> Iterator[tuple[str, str | Text]]:
-    best, setup = record.ranking[0], record.setup
+    best, setup, metric = record.ranking[0], record.setup, study_metric(record.setup)
     if result := record.current_result:
-        low, high = map(format_number, result.interval)
-        note = f" (95%: {low} to {high}); a constant scores {format_number(diagnosis.constant)}"
-        yield "Expected error", Text.assemble((format_number(result.expected_error), "bold"), note)
+        word, name = metric.score_name or "error", printable(f"{setup.name}@{result.version}")
+        period = ", for the period after the table" if setup.spec.data.order_by else ""
+        note = f" ({format_interval(metric, result)}) of {name} on new rows{period}"
+        yield (
+            f"Expected {word}",
+            Text.assemble((format_number(metric.shown(result.expected_error)), "bold"), note),
+        )
         if result.test_error is not None:
             looks = {1: "once", 2: "twice"}.get(result.test_looks, f"{result.test_looks} times")
-            note = f" on {pluralize(setup.test_rows, 'held-out row')}, looked at {looks}"
-            yield "Test error", Text.assemble((format_number(result.test_error), "bold"), note)
-        members = ", ".join(map(str, result.members))
-        networks = pluralize(len(result.members) * setup.folds, "network")
-        name = printable(f"{setup.name}@{result.version}")
-        yield "Model", f"{name}: {networks}, from trial{'s' * (len(result.members) > 1)} {members}"
+            before = (
+                ", before the model learned from them"
+                if result.final_networks and not setup.has_test_table
+                else ""
+            )
+            note = f" on {pluralize(setup.test_rows, 'held-out row')}{before}; looked at {looks}"
+            yield (
+                f"Test {word}",
+                Text.assemble((format_number(metric.shown(result.test_error)), "bold"), note),
+            )
+        members = f"trial{'s' * (len(result.members) > 1)} {', '.join(map(str, result.members))}"
+        final = f"; {result.final_networks} trained on all rows" if result.final_networks else ""
+        yield "Model", f"{pluralize(result.networks, 'network')} from {members}{final}"
     else:
         model = printable(f"{setup.name}@{record.result.version}") if record.result else "the trials so far"
         yield "Model", f"the run has not ended, so `predict` uses {model}"
@@ -99,14 +111,16 @@ def print_studies(records: Sequence[Record]) -> None:
     for record in records:
         setup, summary = record.setup, headline(record)
         errors = [summary[key] for key in ("dev_error", "expected_error", "test_error")]
+        errors = [None if error is None else study_metric(setup).shown(error) for error in errors]
         names = map(printable, (setup.name, setup.table.target))
-        table.add_row(*names, str(len(record.trials)), setup.metric, *map(format_number, errors))
+        table.add_row(*names, str(len(record.trials)), printable(setup.metric), *map(format_number, errors))
     console().print(table if records else "No studies here yet. Try: sweeps run builtin:digits")
 
 
-def comparison_sentence(first: int, second: int, comparison: Comparison, metric: str) -> str:
+def comparison_sentence(first: int, second: int, comparison: Comparison, metric: Metric) -> str:
     better, worse = (first, second) if comparison.difference <= 0 else (second, first)
-    lead = f"{METRICS[metric].label} is lower by {format_number(abs(comparison.difference), 3)}"
+    verb = f"{metric.score_name} is higher" if metric.score_name else f"{metric.label} is lower"
+    lead = f"{verb} by {format_number(abs(comparison.difference), 3)}"
     if comparison.p_value is None:
         return f"Trial {better}'s {lead}, but one shared fold cannot say whether that is chance."
     evidence = f"on {comparison.folds} shared folds (corrected paired t-test, p = {comparison.p_value:.2g})"

@@ -10,6 +10,7 @@ OVERTIME_SHARE, OVERTIME_SECONDS = 0.03, 0.4  # by which a trial that is nearly 
 # Prior beliefs, in seconds of evidence, that this machine is as fast as the cost model's, and that it is
 # idle. The second is the stronger, because the first tasks share the cores with the run's own start.
 SPEED_PRIOR, IDLE_PRIOR = 1.0, 5.0
+SHIPPING_SECONDS = 0.4
 DECAY = 0.9  # of the weight of earlier tasks, with each new one
 
 
@@ -46,6 +47,10 @@ class Budget:
     def until_cutoff(self) -> float:
         """Seconds until running trials are abandoned."""
         return self.seconds * (1 + OVERTIME_SHARE) + OVERTIME_SECONDS - self.reserve - self.elapsed
+
+    def until_shipping(self) -> float:
+        """Seconds until the model must be put together from the networks that are ready."""
+        return self.until_cutoff() + self.reserve - SHIPPING_SECONDS
 
     def until_exit(self) -> float:
         """Seconds until the process must begin to exit, to stay within 5% and a second of its time."""

@@ -11,14 +11,14 @@ from nncore import DivergedError
 from sweeps.config.space import make_recipe
 from sweeps.errors import SweepsError
 from sweeps.evaluate.baseline import baseline_scores
-from sweeps.evaluate.cross_validation import FoldResult, evaluate_folds
+from sweeps.evaluate.cross_validation import FoldResult, Job, evaluate_folds
 from sweeps.formatting import pluralize
 from sweeps.search.budget import Budget
 from sweeps.search.costs import CostModel
+from sweeps.search.final_training import FINAL_NETWORKS
 from sweeps.search.proposals import Proposal, Proposer
 from sweeps.search.pruner import LEADERS
 from sweeps.search.running_trial import Failure, Folds, RunningTrial
-from sweeps.search.setup import make_job
 from sweeps.search.space import trial_limit
 from sweeps.store.record import Reference
 from sweeps.store.recorder import Recorder
@@ -44,11 +44,15 @@ class Coordinator:
     def __init__(
         self,
         recorder: Recorder,
+        job: Job,
         workers: Workers,
         costs: CostModel,
         budget: Budget,
         warn: Callable[[str], None],
+        *,
+        trains_final: bool,
     ) -> None:
+        self._job, self._trains_final = job, trains_final
         self._recorder, self._workers, self._costs = recorder, workers, costs
         self._budget, self._warn, self._setup = budget, warn, recorder.record.setup
         self._proposer = Proposer(self._setup, costs)
@@ -69,7 +73,7 @@ class Coordinator:
         """Returns when the trials are done or the time is up."""
         self._start_trials()
         if self._recorder.record.reference is None and (self._running or self._recorder.record.trials):
-            self._trees = self._workers.submit(1, baseline_scores, self._setup.metric, self._trees_budget())
+            self._trees = self._workers.submit(1, baseline_scores, self._job.metric, self._trees_budget())
         while (self._running or self._trees) and self._budget.until_cutoff() > 0:
             futures = [*self._tasks, *filter(None, [self._trees])]
             done, _ = wait(futures, min(self._budget.until_cutoff(), 1), FIRST_COMPLETED)
@@ -80,6 +84,8 @@ class Coordinator:
                 self._store(finished)
                 self._start_trials()
             self._start_trials()
+        for future in filter(None, [*self._tasks, self._trees]):
+            self._workers.abandon(future)
 
     def _next_to_store(self) -> RunningTrial | None:
         """Trials are stored in order, unless time alone ends the run, which is not repeatable anyway."""
@@ -122,6 +128,7 @@ class Coordinator:
             folds, stack = self._setup.folds, self._costs.stack_size(proposal.params)
             trial = RunningTrial(position, proposal, folds=folds, stack=stack, cost=cost, prune=prune)
             self._running.append(trial)
+            self._reserve_time()
             for task in trial.tasks:
                 self._submit(trial, task)
 
@@ -151,14 +158,15 @@ class Coordinator:
         return max(0, position - self._setup.parallel_trials + 1)
 
     def _cost_left(self) -> float:
-        """The highest cost of a trial that would end in time, given that its last fold runs alone."""
+        """The highest cost of a trial that would end in time, with its last fold and its final network."""
         slots, backlog = self._workers.slots, sum(task.cost for task in self._tasks.values())
-        return (self._budget.cost_left(slots) - backlog) / (1 + (slots - 1) / self._setup.folds)
+        share = 1 + (slots - 1) / self._setup.folds + self._trains_final * self._costs.final_share
+        return (self._budget.cost_left(slots) - backlog) / share
 
     def _submit(self, trial: RunningTrial, folds: Folds) -> None:
         task, job = (
             Task(trial, folds, self._workers.slots),
-            make_job(self._setup, make_recipe(trial.proposal.params)),
+            self._job._replace(recipe=make_recipe(trial.proposal.params)),
         )
         self._tasks[self._workers.submit(self._rank(task), evaluate_folds, job, folds)] = task
 
@@ -215,13 +223,21 @@ class Coordinator:
                 del self._tasks[future]
 
     def _reserve_time(self) -> None:
-        """Keeps back the time that building and testing the final model will take."""
-        if self._setup.spec.search.time:
-            members = [trial.params for trial in self._recorder.leaders[:10]]
-            values = min(200_000, self._setup.dev_rows * self._setup.folds * self._costs.layout.outputs)
-            stacking = STACKING_SECONDS * values * (2 + len(members))
-            testing = sum(map(self._costs.test_cost, members)) * 0.6
-            self._budget.reserve = FINISHING_SECONDS + (stacking + testing) * self._budget.slowdown
+        """Keeps back the time to choose the model's members, to test them, and to train them on all rows."""
+        if not self._setup.spec.search.time:
+            return
+        costs, slots = self._costs, self._workers.slots
+        members = [trial.params for trial in self._recorder.leaders[:FINAL_NETWORKS]]
+        values = min(200_000, self._setup.dev_rows * self._setup.folds * costs.layout.outputs)
+        stacking = STACKING_SECONDS * values * (2 + len(members))
+        testing = sum(map(costs.test_cost, members)) * 0.6 + costs.text_cost * (
+            1 + self._setup.folds / slots / 2
+        )
+        self._budget.reserve = FINISHING_SECONDS + (stacking + testing) * self._budget.slowdown
+        if self._trains_final:
+            members = [*members, *(trial.proposal.params for trial in self._running)][:FINAL_NETWORKS]
+            final = list(map(costs.final_cost, members))
+            self._budget.reserve += max([sum(final) / slots, *final]) * self._budget.slowdown
 
     def _trees_budget(self) -> float:
         work = self._limit * self._proposer.typical_cost / 2 if self._limit else inf  # half is pruned away

@@ -9,7 +9,9 @@ from sweeps.config.presets import TableShape
 from sweeps.config.space import Choices, Params, Range, Space, make_recipe, nearest_point
 from sweeps.config.spec import Spec
 from sweeps.data.dataset import Dataset, subsample
-from sweeps.data.preprocessing import fit_preprocessor
+from sweeps.data.preprocessing import estimate_layout
+from sweeps.data.target_transform import is_skewed
+from sweeps.data.text import MAX_CHARACTERS
 from sweeps.errors import SweepsError, option
 from sweeps.evaluate.cross_validation import CURVE_ROWS, TRAIN_ERROR_ROWS
 from sweeps.system import available_memory
@@ -20,6 +22,7 @@ MAX_STACKED_FOLD_SECONDS = 1.0  # longer folds are better spread over the cores
 MAX_STACKED_VALUES, MAX_STACKED_VALUES_IF_PRUNING = 1_700_000, 400_000
 LAYOUT_ROWS = 50_000  # enough to find the shape of a network's input
 FOLD_SECONDS, PREPROCESSING_SECONDS = 0.003, 1.5e-8  # per fold, and per value
+TEXT_SECONDS = 5e-7  # per character
 
 
 class CostModel:
@@ -32,9 +35,15 @@ class CostModel:
         self.train_rows = sum(len(fold.train) for fold in data.folds) // self.folds
         self.dev_rows = sum(len(fold.dev) for fold in data.folds) // self.folds
         self.test_rows = len(data.test)
-        preprocessor = fit_preprocessor(data, subsample(data.folds[-1].train, LAYOUT_ROWS), "none", image)
-        self.layout = preprocessor.layout(data.n_classes, image)
-        self.shape = TableShape(self.train_rows, self.layout.numbers, is_image=image is not None)
+        rows = subsample(data.folds[-1].train, LAYOUT_ROWS)
+        self.layout = estimate_layout(data, rows, image)
+        is_regression = not data.n_classes
+        skewed = is_regression and is_skewed(data.y[rows])
+        self.shape = TableShape(self.train_rows, self.layout.numbers, bool(image), is_regression, skewed)
+        self._all_rows, texts = len(data.y), data.features.texts[subsample(rows, 1000)]
+        self.final_share = self._all_rows / self.train_rows / self.folds  # of a trial's cost, roughly
+        characters = sum(min(len(text), MAX_CHARACTERS) for text in texts.ravel().tolist()) / len(texts)
+        self.text_cost = TEXT_SECONDS * characters * self._all_rows  # of fitting and encoding it once
 
     def stack_size(self, params: Params) -> int:
         """How many folds one task should train together."""
@@ -49,6 +58,11 @@ class CostModel:
         training = training_seconds(architecture, self.train_rows, stack, epochs)
         scoring = prediction_seconds(architecture, scored)
         return self.folds * (FOLD_SECONDS + preprocessing + training + scoring)
+
+    def final_cost(self, params: Params) -> float:
+        """The cost of one network that trains on all rows."""
+        preprocessing = PREPROCESSING_SECONDS * self._all_rows * self.layout.columns
+        return FOLD_SECONDS + preprocessing + training_seconds(self._architecture(params), self._all_rows)
 
     def test_cost(self, params: Params) -> float:
         """The cost of predicting the test rows."""

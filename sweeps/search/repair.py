@@ -4,10 +4,9 @@ from collections.abc import Callable
 
 from sweeps.data.dataset import Dataset
 from sweeps.errors import SweepsError, option
-from sweeps.evaluate.cross_validation import evaluate_folds
+from sweeps.evaluate.cross_validation import Job, evaluate_folds
 from sweeps.formatting import pluralize
 from sweeps.search.budget import Budget
-from sweeps.search.setup import make_job
 from sweeps.store.candidates import candidates, is_intact, save_candidate
 from sweeps.store.recorder import Recorder
 from sweeps.store.snapshot import SPLIT_ARRAYS, checksums_of, damaged_arrays, save_snapshot
@@ -37,7 +36,9 @@ def repair_snapshot(
     warn(f"{fault}, so it was rebuilt from the table.")
 
 
-def repair_trials(recorder: Recorder, workers: Workers, budget: Budget, warn: Callable[[str], None]) -> None:
+def repair_trials(
+    recorder: Recorder, job: Job, workers: Workers, budget: Budget, warn: Callable[[str], None]
+) -> None:
     """Trains again the trials whose weights are lost. The same recipe and seed give the same weights."""
     setup, folder = recorder.record.setup, recorder.folder
     if not (lost := [trial for trial in candidates(recorder.leaders) if not is_intact(folder, trial)]):
@@ -47,7 +48,7 @@ def repair_trials(recorder: Recorder, workers: Workers, budget: Budget, warn: Ca
     if sum(trial.cost for trial in lost) > budget.cost_left(workers.slots):
         raise SweepsError(f"{fault}. Restore them, or give more {option('time')} to train them again.")
     warn(f"{fault}, so they are trained again.")
-    jobs, folds = [make_job(setup, trial.recipe) for trial in lost], range(setup.folds)
+    jobs, folds = [job._replace(recipe=trial.recipe) for trial in lost], range(setup.folds)
     futures = [[workers.submit(0, evaluate_folds, job, [fold]) for fold in folds] for job in jobs]
     for trial in lost:
         try:

@@ -2,19 +2,23 @@
 
 import platform
 import time
+from collections.abc import Callable
 from importlib.metadata import version
 from typing import Any
 from uuid import uuid4
 
 from nncore.recipe import Recipe
 from sweeps.columns.schema import Schema
-from sweeps.config.presets import PRESETS
+from sweeps.config.presets import PRESETS, Preset, one_of
 from sweeps.config.space import dump_space
 from sweeps.config.spec import Spec
 from sweeps.data.dataset import Dataset
+from sweeps.data.new_rows import label_values
+from sweeps.data.table import Table
 from sweeps.errors import SweepsError, option
 from sweeps.evaluate.cross_validation import Job, constant_error
-from sweeps.evaluate.metrics import METRICS
+from sweeps.evaluate.custom_metric import custom_metric
+from sweeps.evaluate.metrics import CUSTOM, METRICS, Metric, metric_for
 from sweeps.search.costs import CostModel
 from sweeps.search.space import fill_space
 from sweeps.store.record import Record, Setup
@@ -22,31 +26,33 @@ from sweeps.store.snapshot import checksums_of
 
 TRIALS_PER_WORKER = 3
 INHERITED_TRIALS = 5
+MIN_POISSON_VARIATION = 0.3  # the target's standard deviation over its mean
 SPLIT_KEYS = {"folds", "repeats", "test_fraction"}
 
 
 def new_setup(
-    name: str, spec: Spec, table: Schema, fingerprint: str, data: Dataset, slots: int, parent: Record | None
+    spec: Spec, table: Table, data: Dataset, metric: Metric, slots: int, parent: Record | None
 ) -> Setup:
     """The setup of a study that does not exist yet. It first tries the best recipes of `parent`."""
-    metric, search, costs = _metric(spec, table), spec.search, CostModel(data, spec)
+    search, costs = spec.search, CostModel(data, spec)
     # Trials that look at no others gain nothing from waiting for them.
     per_worker = TRIALS_PER_WORKER * (1 if search.sampler == "tpe" or search.prune else 4)
     libraries = {package: version(package) for package in ("nn-sweeps", "numpy", "optuna", "mlflow")}
     return Setup(
         id=uuid4().hex,
-        name=name,
+        name=str(spec.name),
         created=time.time(),
         spec=spec,
-        space=fill_space(spec, PRESETS[search.preset](costs.shape)),
-        metric=metric,
-        table=table,
-        fingerprint=fingerprint,
+        space=fill_space(spec, _with_loss(PRESETS[search.preset](costs.shape), metric, data)),
+        metric=metric_name(spec, table.schema),
+        table=table.schema,
+        fingerprint=table.fingerprint,
         checksums=checksums_of(data),
         folds=costs.folds,
         train_rows=costs.train_rows,
         dev_rows=costs.dev_rows,
         test_rows=costs.test_rows,
+        has_test_table=table.test_rows > 0,
         constant_scores=tuple(constant_error(data, metric, *fold) for fold in data.folds),
         parallel_trials=search.parallel_trials or per_worker * (search.workers or slots),
         inherited=tuple(trial.params for trial in parent.ranking[:INHERITED_TRIALS]) if parent else (),
@@ -66,7 +72,7 @@ def check_same_study(
     `data` is the table split anew, which is needed only if the options for splitting it have changed.
     """
     before = _identity(stored.spec, stored.table) | {"metric": stored.metric}
-    now = _identity(spec, table) | {"metric": _metric(spec, table)}
+    now = _identity(spec, table) | {"metric": metric_name(spec, table)}
     if data:
         costs = CostModel(data, spec)
         for identity, sizes in ((before, stored), (now, costs)):
@@ -91,9 +97,10 @@ def resumed_setup(stored: Setup, spec: Spec) -> Setup:
     return stored.model_copy(update={"spec": spec, "parallel_trials": parallel_trials})
 
 
-def make_job(setup: Setup, recipe: Recipe) -> Job:
+def make_job(setup: Setup, metric: Metric) -> Job:
+    """What all of a study's tasks have in common. Each puts its own recipe in."""
     spec = setup.spec
-    return Job(recipe, setup.metric, spec.data.image_shape, calibrated=spec.search.preset == "tuned")
+    return Job(Recipe(), metric, spec.data.image_shape, calibrated=spec.search.preset == "tuned")
 
 
 def _identity(spec: Spec, table: Schema) -> dict[str, Any]:
@@ -108,12 +115,41 @@ def _identity(spec: Spec, table: Schema) -> dict[str, Any]:
     return {key: value for key, value in settings.items() if value is not None}
 
 
-def _metric(spec: Spec, table: Schema) -> str:
+def metric_name(spec: Spec, table: Schema) -> str:
     suitable = [name for name, metric in METRICS.items() if metric.for_classes == bool(table.classes)]
     metric = spec.validation.metric or suitable[0]
-    if metric not in suitable:
+    if metric not in suitable and not metric.startswith(CUSTOM):
         task = "classification" if table.classes else "regression"
         fault = f"does not suit {task}" if metric in METRICS else "is unknown"
         other_task = f", or set {option('task')}" if metric in METRICS else ""
         raise SweepsError(f"The metric {metric!r} {fault}. Choose from {', '.join(suitable)}{other_task}.")
     return metric
+
+
+def make_metric(spec: Spec, table: Schema, data: Dataset, function: Callable[..., float] | None) -> Metric:
+    """The study's metric on its rows. `function` is the user's own, if the spec names one."""
+    name = metric_name(spec, table)
+    if function:
+        return custom_metric(function, label_values(table), is_weighted=data.weights is not None)
+    if name.startswith(CUSTOM):
+        raise SweepsError(
+            f"The study's metric is the function {name.removeprefix(CUSTOM)}. Pass it to sweeps.run."
+        )
+    metric = metric_for(name, data)
+    if metric.allows and not (is_allowed := metric.allows[0](data.y)).all():
+        rule, found = metric.allows[1], data.y[is_allowed.argmin()]
+        raise SweepsError(
+            f"The metric {name} needs targets {rule}, and one is {found:g}. Choose another, such as mae."
+        )
+    return metric
+
+
+def _with_loss(preset: Preset, metric: Metric, data: Dataset) -> Preset:
+    """The preset with the training loss that suits the metric."""
+    params, y = metric.objective.params, data.y[data.folds[-1].train]
+    if params.get("loss") == "poisson" and y.std() < MIN_POISSON_VARIATION * y.mean():
+        return preset  # the Poisson loss is then nearly the squared one, which trains faster
+    hyperparameters = preset.hyperparameters | {key: one_of(value) for key, value in params.items()}
+    if params.get("loss") == "poisson":
+        hyperparameters.pop("log_target", None)  # it has a log link of its own
+    return preset._replace(hyperparameters=hyperparameters)

@@ -8,6 +8,7 @@ import json
 import shutil
 from collections.abc import Mapping
 from contextlib import suppress
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -25,41 +26,18 @@ Json = dict[str, Any]
 
 # Format 1 stored only the hyperparameters that differed from these.
 FORMAT_1_RECIPE: Json = {
-    "hidden": [64],
-    "activation": "relu",
-    "init": "auto",
-    "scaling": "standard",
-    "feature_scale": False,
-    "dropout": 0.0,
-    "input_dropout": 0.0,
-    "dropout_fades": False,
-    "scale_decay": 0.0,
-    "embedding": "none",
-    "embedding_size": 4,
-    "embedding_decay": 0.0,
-    "waves": 12,
-    "frequency": 0.1,
-    "bins": 32,
-    "targeted_bins": 0.6,
-    "sharp_bins": False,
-    "lambda_": 0.0,
-    "penalty": "l2",
-    "penalty_per_weight": False,
-    "optimizer": "adam",
-    "learning_rate": 1e-3,
-    "beta1": 0.9,
-    "beta2": 0.999,
-    "schedule": "constant",
-    "epochs": 40,
-    "batch_size": 128,
-    "patience": 0,
-    "seed": 0,
-    "noise": 0.0,
-    "mirror": False,
-    "shift": 0.0,
-    "zoom": 0.0,
-    "rotation": 0.0,
-}
+    "hidden": [64], "activation": "relu", "init": "auto", "scaling": "standard", "feature_scale": False,
+    "dropout": 0.0, "input_dropout": 0.0, "dropout_fades": False, "scale_decay": 0.0,
+    "embedding": "none", "embedding_size": 4, "embedding_decay": 0.0, "waves": 12, "frequency": 0.1,
+    "bins": 32, "targeted_bins": 0.6, "sharp_bins": False, "category_size": 8,
+    "lambda_": 0.0, "penalty": "l2", "penalty_per_weight": False,
+    "loss": "squared", "log_target": False, "linear_trend": False,
+    "optimizer": "adam", "learning_rate": 1e-3, "beta1": 0.9, "beta2": 0.999, "schedule": "constant",
+    "epochs": 40, "batch_size": 128, "patience": 0, "seed": 0,
+    "noise": 0.0, "mirror": False, "shift": 0.0, "zoom": 0.0, "rotation": 0.0,
+}  # fmt: skip
+FORMAT_1_CLIPS = {"standard": (1e3, np.inf), "robust": (1e3, 3.0), "none": (1e12, np.inf)}
+FORMAT_1_MAX_ONE_HOT_LEVELS = 48
 UNKNOWN_CHECKSUM = -1  # matches no array, so the next run rebuilds it from the table
 
 
@@ -68,7 +46,8 @@ def upgrade_attributes(attributes: Json) -> Json:
     setup, result = attributes["setup"], attributes.get("result")
     if setup["format"] == FORMAT:
         return attributes
-    results = [result | {"version": 1, "created": setup["created"]}] if result else []
+    added = {"version": 1, "created": setup["created"], "confidence": 0.95}
+    results = [result | added | {"networks": len(result["members"]) * setup["folds"]}] if result else []
     return attributes | {"setup": setup | {"table": upgrade_schema(setup["table"])}, "results": results}
 
 
@@ -89,18 +68,33 @@ def upgrade_model(archive: Mapping[str, Array]) -> Mapping[str, Array]:
     if archive["format"] == FORMAT:
         return archive
     old = json.loads(archive["description"].tobytes())
-    metadata = old | {
-        "table": upgrade_schema(old["table"]),
-        "members": [member | {"recipe": _full_recipe(member["params"])} for member in old["members"]],
-        "fold_weights": old["fold_shares"],
+    members = [member | {"recipe": _full_recipe(member["params"])} for member in old["members"]]
+    scalings, folds = {each["recipe"]["scaling"] for each in members}, range(len(old["fold_shares"]))
+    arrays: dict[str, Array] = {}
+    networks: list[Json] = []
+    for index, (scaling, fold) in enumerate(product(sorted(scalings), folds)):
+        for name, array in _preprocessor(archive, scaling, fold).items():
+            arrays[f"preprocessors/{index}/{name}"] = array
+        target = None if old["table"]["classes"] else archive[f"target/{scaling}/{fold}"].tolist()
+        for member in (each for each in members if each["recipe"]["scaling"] == scaling):
+            arrays[f"weights/{len(networks)}"] = archive[f"weights/{member['trial']}/{fold}"]
+            factor = member["factor"] * old["fold_shares"][fold]
+            networks.append(
+                member | {"fold": fold, "factor": factor, "preprocessor": index, "target": target}
+            )
+    intercept = np.array(old["constant"]) * (1 - sum(member["factor"] for member in members))
+    head = {
+        "intercept": [*intercept],
+        "decision_offsets": [*0 * intercept],
+        "log_shift": None,
+        "bounds": old["bounds"],
     }
-    arrays = {"metadata": np.frombuffer(json.dumps(metadata).encode(), np.uint8)}
-    renamed = {"spread": "scale", "holed": "has_missing", "slots": "level_index", "target": "target_scaling"}
-    for name in archive:
-        part, _, rest = name.partition("/")
-        if rest:
-            arrays[f"{renamed.get(part, part)}/{rest}"] = archive[name]
-    return arrays
+    metadata = old | {"table": upgrade_schema(old["table"]), "networks": networks, "head": head}
+    unknown_ranges = np.full((2, len(arrays["preprocessors/0/center"])), np.nan)
+    return arrays | {
+        "metadata": np.frombuffer(json.dumps(metadata).encode(), np.uint8),
+        "ranges": unknown_ranges,
+    }
 
 
 def migrate_files(folder: StudyFolder, record: Record) -> Record:
@@ -110,6 +104,7 @@ def migrate_files(folder: StudyFolder, record: Record) -> Record:
         for result in record.results
     ]
     update = {"format": FORMAT, "checksums": _checksums(folder, record.setup)}
+    update["has_test_table"] = _has_test_table(folder, record.setup)
     return record.changed(setup=record.setup.model_copy(update=update), results=results)
 
 
@@ -118,6 +113,30 @@ def _full_recipe(params: Json) -> Json:
     if "width" in recipe:
         recipe["hidden"] = [recipe.pop("width")] * recipe.pop("depth")
     return recipe
+
+
+def _preprocessor(archive: Mapping[str, Array], scaling: str, fold: int) -> dict[str, Array]:
+    center, spread, holed, slots = (
+        archive[f"{part}/{scaling}/{fold}"] for part in ("center", "spread", "holed", "slots")
+    )
+    return {
+        "fill": center,
+        "center": center * (scaling != "none"),
+        "scale": spread,
+        "clips": np.array(FORMAT_1_CLIPS[scaling]),
+        "has_missing": holed,
+        "level_index": slots,
+        "is_embedded": slots.max(axis=1, initial=0) > FORMAT_1_MAX_ONE_HOT_LEVELS,
+    }
+
+
+def _has_test_table(folder: StudyFolder, setup: Setup) -> bool:
+    """Rows that were passed from Python left no trace but that they come last."""
+    with suppress(SweepsError):
+        data = load_snapshot(folder.data)
+        if not setup.spec.data.order_by and len(data.test) and data.test[0] == len(data.y) - len(data.test):
+            return True
+    return setup.spec.data.test is not None
 
 
 def _keep_as_first_version(folder: StudyFolder, record: Record) -> bool:

@@ -92,6 +92,7 @@ class Setup(Stored):
     train_rows: int  # in a fold, on average
     dev_rows: int
     test_rows: int
+    has_test_table: bool = False  # whether the test rows came from a table of their own
     constant_scores: tuple[float, ...]  # each fold's dev error for a prediction that ignores the features
     parallel_trials: int
     inherited: tuple[Params, ...] = ()  # recipes from another study, to be tried first
@@ -118,8 +119,11 @@ class Result(Stored):
     trials: int
     ensemble: bool
     members: dict[int, float]  # a trial's number, and the factor on its outputs
+    networks: int = 0
+    final_networks: int = 0  # those of them that trained on all rows
     expected_error: float
-    interval: tuple[float, float]  # 95%
+    interval: tuple[float, float]
+    confidence: float = 0.9  # of the interval
     test_error: float | None
     test_looks: int  # how many models had been scored on the test rows
     importance: dict[str, float]  # each searched key's share, largest first; empty with few trials

@@ -29,6 +29,9 @@ class Workers(Protocol):
     def submit(self, rank: float, task: Callable[..., T], *args: Any) -> Future[tuple[T, Timing]]:
         """The result and the time it took, or WorkerDiedError. The lowest rank runs first."""
 
+    def abandon(self, future: Future[Any]) -> None:
+        """Frees the worker of a task that is no longer needed, as far as that is possible."""
+
     def resize(self, slots: int) -> None:
         """Runs this many tasks at once, as far as that is possible."""
 

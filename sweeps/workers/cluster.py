@@ -93,6 +93,9 @@ class ClusterWorkers:
         remote.add_done_callback(settle)
         return local
 
+    def abandon(self, future: Future[Any]) -> None:
+        future.cancel()
+
     def resize(self, slots: int) -> None:
         """Does nothing: a cluster's size is its owner's choice, and Dask retries a dead worker's tasks."""
 

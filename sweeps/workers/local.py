@@ -29,6 +29,9 @@ class LocalWorkers:
     def submit(self, rank: float, task: Callable[..., T], *args: Any) -> Future[tuple[T, Timing]]:
         return self._pool.submit_at(rank, _run_on_snapshot, self._snapshot, task, *args)
 
+    def abandon(self, future: Future[Any]) -> None:
+        self._pool.abandon(future)
+
     def resize(self, slots: int) -> None:
         self._pool.resize(slots)
 

@@ -38,6 +38,7 @@ class ProcessPool(Executor):
         """Each worker imports the modules in `preload` while it waits for its first task."""
         self._command = [sys.executable, "-P", "-c", f"import {__name__} as pool; pool.serve({preload!r})"]
         self._tasks: list[tuple[float, int, Future[Any], bytes]] = []  # a heap
+        self._busy: dict[Future[Any], subprocess.Popen[bytes]] = {}
         self._arrivals, self._changed = count(), Condition()
         self.size, self._closed = size, False
         self._processes = {slot: self._start() for slot in range(size)}
@@ -55,6 +56,12 @@ class ProcessPool(Executor):
             heappush(self._tasks, (rank, next(self._arrivals), future, pickle.dumps((fn, args, kwargs))))
             self._changed.notify_all()
         return future
+
+    def abandon(self, future: Future[Any]) -> None:
+        """Cancels a task or, if it has begun, kills its worker, which is then replaced."""
+        with self._changed:
+            if not future.cancel() and future in self._busy:
+                self._busy[future].kill()
 
     def resize(self, size: int) -> None:
         """Uses from one worker up to the first number of them. A spare one ends after its current task."""
@@ -106,16 +113,17 @@ class ProcessPool(Executor):
                 _, _, future, task = heappop(self._tasks)
             if future.set_running_or_notify_cancel():
                 try:
-                    succeeded, value = pickle.loads(self._exchange(slot, task))
+                    succeeded, value = pickle.loads(self._exchange(slot, future, task))
                 except Exception as error:
                     succeeded, value = False, error
                 (future.set_result if succeeded else future.set_exception)(value)
 
-    def _exchange(self, slot: int, task: bytes) -> bytes:
+    def _exchange(self, slot: int, future: Future[Any], task: bytes) -> bytes:
         with self._changed:
             if self._closed:
                 raise WorkerDiedError("was shut down")
             process = self._processes[slot] = self._processes.get(slot) or self._start()
+            self._busy[future] = process
         try:
             _send(cast("IO[bytes]", process.stdin), task)
             return _receive(cast("IO[bytes]", process.stdout))
@@ -123,6 +131,9 @@ class ProcessPool(Executor):
             with suppress(subprocess.TimeoutExpired):
                 process.wait(1)
             code = self._stop(slot)
+        finally:
+            with self._changed:
+                del self._busy[future]
         if code == -9:  # SIGKILL
             raise WorkerDiedError("was killed, probably for lack of memory")
         raise WorkerDiedError(f"ended with exit code {code}")

@@ -10,7 +10,7 @@ from nncore.architecture import Architecture
 from nncore.initializers import bin_edges, initial_weights
 from nncore.layers.activations import ACTIVATIONS
 from nncore.layers.core import Dropout
-from nncore.losses import LOSSES
+from nncore.losses import CLASS_LOSSES
 from nncore.training.augmentation import augment
 from nncore.training.optimizers import SCHEDULES
 from nncore.training.penalties import Penalty
@@ -37,9 +37,9 @@ def test_activations_follow_their_definitions(name):
 def test_losses_are_exact_for_huge_logits():
     z = np.array([[1000.0, -1000.0], [0.0, 5.0]])
     np.testing.assert_allclose(
-        LOSSES["softmax"].per_row(z, np.array([[0, 1], [1, 0]])), -log_softmax(z, 0)[[1, 0], [0, 1]]
+        CLASS_LOSSES["softmax"].per_row(z, np.array([[0, 1], [1, 0]])), -log_softmax(z, 0)[[1, 0], [0, 1]]
     )
-    np.testing.assert_allclose(LOSSES["sigmoid"].per_row(z[:1], np.array([[0, 0]])), [1000, 0])
+    np.testing.assert_allclose(CLASS_LOSSES["sigmoid"].per_row(z[:1], np.array([[0, 0]])), [1000, 0])
 
 
 @pytest.mark.parametrize(

@@ -7,15 +7,15 @@ from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from sweeps.data.dataset import Dataset
 from sweeps.diagnosis.verdict import VERDICT_COLORS, VERDICT_NAMES, Diagnosis
 from sweeps.evaluate.comparison import tied_with_best
-from sweeps.evaluate.metrics import METRICS
+from sweeps.evaluate.metrics import Metric
 from sweeps.formatting import format_command, format_number, format_param, pluralize
-from sweeps.model.build import BuiltModel
+from sweeps.model.build import Selection
 from sweeps.report.html.plane import plane_figures
 from sweeps.report.html.predictions import held_out, prediction_figures
 from sweeps.report.html.search import SearchFigures
+from sweeps.report.summary import format_interval, study_metric
 from sweeps.store.record import Record
 
 VISIBLE_ROWS, MAX_ROWS = 10, 2000  # of the leaderboard
@@ -31,22 +31,22 @@ TEMPLATES.filters.update(number=format_number, param=format_param, pluralize=plu
 TEMPLATES.globals.update(VERDICT_NAMES=VERDICT_NAMES, VERDICT_COLORS=VERDICT_COLORS, command=format_command)
 
 
-def report_page(record: Record, data: Dataset, built: BuiltModel | None) -> str:
-    """The study as one self-contained HTML page. `built` is None if there is no model."""
+def report_page(record: Record, selection: Selection | None) -> str:
+    """The study as one self-contained HTML page. `selection` is None if there is no model."""
     setup, result, diagnosis = record.setup, record.current_result, Diagnosis(record)
     rows = sorted(record.trials, key=lambda trial: (trial.state != "complete", trial.dev_error))[:MAX_ROWS]
-    figures = []
-    if built:
-        held = held_out(built, data)
-        figures = [*prediction_figures(held, setup.table), *plane_figures(held, data, built.model)]
+    metric, figures = study_metric(setup), []
+    if selection:
+        held = held_out(selection)
+        figures = [*prediction_figures(held, setup.table), *plane_figures(held, selection)]
     return TEMPLATES.get_template("page.html.jinja").render(
         record=record,
         setup=setup,
-        rows=len(data.y),
-        metric=METRICS[setup.metric].label,
+        rows=len(selection.data.y) if selection else setup.train_rows + setup.dev_rows + setup.test_rows,
+        metric=metric,
         day=datetime.fromtimestamp(setup.created, UTC).date(),
         states=Counter(trial.state for trial in record.trials),
-        scores=_scores(record, diagnosis.constant, built),
+        scores=_scores(record, diagnosis.constant, metric),
         judged=record.best or (record.trials[-1] if record.trials else None),
         findings=diagnosis.findings(),
         search=SearchFigures(record, diagnosis),
@@ -54,20 +54,22 @@ def report_page(record: Record, data: Dataset, built: BuiltModel | None) -> str:
         leaders=rows[:VISIBLE_ROWS],
         others=rows[VISIBLE_ROWS:],
         tied=tied_with_best(record),
-        members=built.model.metadata.members if built else (),
+        members=[trial.number for trial, _ in selection.members] if selection else (),
         predictions=figures,
     )
 
 
-def _scores(record: Record, constant: float, built: BuiltModel | None) -> Iterator[tuple[str, float, str]]:
+def _scores(record: Record, constant: float, metric: Metric) -> Iterator[tuple[str, float, str]]:
     """The errors at the top of the page, each with its name and a note."""
-    result, best = record.current_result, record.best
-    if model := result or built:
-        low, high = map(format_number, model.interval)
-        yield "Expected error", model.expected_error, f"95%: {low} to {high}"
-    if result and result.test_error is not None:
-        rows, looks = pluralize(record.setup.test_rows, "held-out row"), pluralize(result.test_looks, "look")
-        yield "Test error", result.test_error, f"{rows}, {looks}"
+    result, best, shown = record.current_result, record.best, metric.shown
+    word = metric.score_name or "error"
+    if result:
+        yield f"Expected {word}", shown(result.expected_error), format_interval(metric, result)
+        if result.test_error is not None:
+            note = (
+                f"{pluralize(record.setup.test_rows, 'held-out row')}, {pluralize(result.test_looks, 'look')}"
+            )
+            yield f"Test {word}", shown(result.test_error), note
     if best:
-        yield "Best single trial", best.dev_error, f"dev error of trial {best.number}"
-    yield "A constant", constant, "ignores every feature"
+        yield "Best single trial", shown(best.dev_error), f"dev {word} of trial {best.number}"
+    yield "A constant", shown(constant), "ignores every feature"

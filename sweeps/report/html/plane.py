@@ -5,9 +5,10 @@ from itertools import pairwise
 import numpy as np
 
 from nncore.arrays import Array
-from sweeps.data.dataset import Dataset, Features
+from sweeps.data.dataset import Features
 from sweeps.evaluate.metrics import probabilities
 from sweeps.formatting import format_number
+from sweeps.model.build import Selection
 from sweeps.model.ensemble import Ensemble
 from sweeps.report.html.axes import value_axis
 from sweeps.report.html.chart import BLUE, ORANGE, Chart, Figure, Key, Point, blend
@@ -21,16 +22,16 @@ LEVELS = [blend(first, second, fraction) for first, second in pairwise(VIRIDIS) 
 MAX_MULTIPLICATIONS = 5e8  # for predicting, so a larger model gets a coarser grid
 
 
-def plane_figures(held: HeldOut, data: Dataset, model: Ensemble) -> list[Figure]:
-    table = model.metadata.table
-    if len(table.number_names) != 2 or table.category_names:
+def plane_figures(held: HeldOut, selection: Selection) -> list[Figure]:
+    table = selection.setup.table
+    if len(table.number_names) != 2 or table.category_names or table.text_names:
         return []
     held = held.sample()
-    points = data.features.numbers[held.rows]
+    points = selection.data.features.numbers[held.rows]
     known = ~np.isnan(points).any(axis=1)
     if not known.any():
         return []
-    held, points = HeldOut(*(each[known] for each in held)), points[known]
+    held, points, model = HeldOut(*(each[known] for each in held)), points[known], selection.ensemble()
     x, y = map(value_axis, table.number_names, points.T)
     prediction, errors = (_boundary, _mistakes) if table.classes else (_surface, _residuals)
     return [prediction(Chart(x, y), model, held, points), errors(Chart(x, y), model, held, points)]
@@ -38,7 +39,7 @@ def plane_figures(held: HeldOut, data: Dataset, model: Ensemble) -> list[Figure]
 
 def outputs_over(chart: Chart, model: Ensemble) -> Array:
     """At each pixel, (rows from the top, columns, outputs), interpolated from a coarser grid."""
-    size = sum(weights.size for weights in model.weights.values())
+    size = sum(weights.size for weights in model.weights)
     side = int(np.clip((MAX_MULTIPLICATIONS / size) ** 0.5, 20, 64))
     grid = np.stack(np.meshgrid(chart.x.spaced(side), chart.y.spaced(side)[::-1]), axis=-1).reshape(-1, 2)
     no_columns = np.empty((len(grid), 0), np.int32)
@@ -52,7 +53,8 @@ def outputs_over(chart: Chart, model: Ensemble) -> Array:
 
 
 def _boundary(chart: Chart, model: Ensemble, held: HeldOut, points: Array) -> Figure:
-    classes, p = model.metadata.table.classes, probabilities(outputs_over(chart, model))
+    classes, offsets = model.metadata.table.classes, model.metadata.head.decision_offsets
+    p = probabilities(outputs_over(chart, model) + offsets)
     palette = [blend("#ffffff", color, tint) for color in CLASS_COLORS for tint in TINTS]
     confidence = np.digitize(p.max(axis=-1), CONFIDENCE_STEPS)
     chart.heat(p.argmax(axis=-1) % len(CLASS_COLORS) * len(TINTS) + confidence, palette)
@@ -66,7 +68,7 @@ def _boundary(chart: Chart, model: Ensemble, held: HeldOut, points: Array) -> Fi
 
 
 def _mistakes(chart: Chart, model: Ensemble, held: HeldOut, points: Array) -> Figure:
-    classes, predicted = model.metadata.table.classes, probabilities(held.outputs).argmax(axis=1)
+    classes, predicted = model.metadata.table.classes, held.decisions
     wrong = predicted != held.y
     chart.points([Point(x, y, "#d5dae1") for x, y in points[~wrong]], 2.4)
     for (x, y), label, guess in zip(points[wrong], held.y[wrong], predicted[wrong], strict=True):

@@ -6,10 +6,10 @@ import numpy as np
 
 from nncore.arrays import Array
 from sweeps.columns.schema import Schema
-from sweeps.data.dataset import Dataset, Rows, subsample
+from sweeps.data.dataset import Rows, subsample
 from sweeps.evaluate.metrics import METRICS, probabilities
 from sweeps.formatting import format_number, pluralize
-from sweeps.model.build import BuiltModel
+from sweeps.model.build import Selection
 from sweeps.report.html.axes import category_axis, linear_axis, value_axis
 from sweeps.report.html.chart import BLUE, GREY, INK, Chart, Figure, Key, Point, blend
 
@@ -26,15 +26,18 @@ class HeldOut(NamedTuple):
     outputs: Array
     y: Array
     weights: Array
+    decisions: Array  # the class that the model's decision rule picks
 
     def sample(self) -> "HeldOut":
         indices = subsample(np.arange(len(self.rows)), MAX_POINTS)
         return HeldOut(*(each[indices] for each in self))
 
 
-def held_out(built: BuiltModel, data: Dataset) -> HeldOut:
-    rows, first = np.unique(built.rows, return_index=True)  # repeated folds list a row more than once
-    return HeldOut(rows, built.outputs[first], *data.y_and_weights(rows))
+def held_out(selection: Selection) -> HeldOut:
+    rows, first = np.unique(selection.rows, return_index=True)  # repeated folds list a row more than once
+    outputs = selection.outputs[first]
+    decisions = probabilities(outputs + selection.head.decision_offsets).argmax(axis=1)
+    return HeldOut(rows, outputs, *selection.data.y_and_weights(rows), decisions)
 
 
 def prediction_figures(held: HeldOut, table: Schema) -> list[Figure]:
@@ -45,13 +48,12 @@ def prediction_figures(held: HeldOut, table: Schema) -> list[Figure]:
 
 def confusion_counts(held: HeldOut, classes: int) -> tuple[Array, Array]:
     """The classes shown, and their rows by prediction. A last column gathers any classes not shown."""
-    predicted = probabilities(held.outputs).argmax(axis=1)
-    mistakes = np.bincount(held.y[predicted != held.y], minlength=classes)
+    mistakes = np.bincount(held.y[held.decisions != held.y], minlength=classes)
     shown = np.sort(np.argsort(-mistakes, kind="stable")[:MAX_CLASSES])
     indices = np.full(classes, len(shown))
     indices[shown] = range(len(shown))
     counts = np.zeros((len(shown) + 1, len(shown) + 1), int)
-    np.add.at(counts, (indices[held.y], indices[predicted]), 1)
+    np.add.at(counts, (indices[held.y], indices[held.decisions]), 1)
     return shown, counts[:-1, :classes]
 
 
@@ -98,8 +100,7 @@ def _confusion(held: HeldOut, classes: tuple[str, ...]) -> Figure:
             text = f"{count:,} ({fraction:.0%})" if len(names) < 4 else _abbreviate(count)
             tip = f"{pluralize(count, 'row')}, {fraction:.1%} of {names[row]}, predicted as {columns[column]}"
             chart.label(column, row, text, "#ffffff" if fraction > 0.5 else INK, tip)
-    accuracy = 1 - METRICS["error_rate"](held.outputs, held.y)
-    caption = f"{accuracy:.1%} of {pluralize(len(held.y), 'row')} are right."
+    caption = f"{np.mean(held.decisions == held.y):.1%} of {pluralize(len(held.y), 'row')} are right."
     caption += " The shade is a cell's share of its row."
     if not are_all_shown:
         caption += f" These are the {len(shown)} of {len(classes):,} classes with the most mistakes."

@@ -10,10 +10,10 @@ from nncore.arrays import Array
 from sweeps.config.space import Choices, Dimension, Range
 from sweeps.data.dataset import subsample
 from sweeps.diagnosis.verdict import VERDICT_COLORS, VERDICT_NAMES, Diagnosis
-from sweeps.evaluate.metrics import METRICS
 from sweeps.formatting import format_number, format_param
 from sweeps.report.html.axes import Axis, category_axis, error_axis, linear_axis, log_axis
 from sweeps.report.html.chart import BLUE, GREY, INK, LARGE, ORANGE, SMALL, Chart, Figure, Key, Point, Shape
+from sweeps.report.summary import study_metric
 from sweeps.store.record import Record, Trial
 
 MAX_POINTS, MAX_EFFECT_POINTS = 2000, 400
@@ -25,7 +25,7 @@ SHAPES: dict[str, Shape] = {"complete": "dot", "pruned": "ring", "diverged": "cr
 class SearchFigures:
     def __init__(self, record: Record, diagnosis: Diagnosis) -> None:
         self._record, self._diagnosis = record, diagnosis
-        self._metric = METRICS[record.setup.metric].label
+        self._metric = study_metric(record.setup).label
         self.verdicts = {trial.number: diagnosis.verdict(trial) for trial in record.trials}
         errors = [trial.dev_error for trial in record.trials]
         best = [record.best.dev_error] if record.best else []

@@ -1,0 +1,56 @@
+"""The error to expect of a model on new rows, with an interval."""
+
+from collections.abc import Sequence
+from math import exp, sqrt
+from typing import NamedTuple
+
+import numpy as np
+
+from nncore.arrays import Array
+from sweeps.evaluate.metrics import Metric
+
+CONFIDENCE = 0.9
+JACKKNIFE_BLOCKS = 20
+
+
+class Estimate(NamedTuple):
+    error: float
+    interval: tuple[float, float]
+
+
+def standard_error(
+    outputs: Array, y: Array, weights: Array, units: Array, metric: Metric
+) -> tuple[float, int]:
+    """From the jackknife over blocks of whole units (rows or groups), with its degrees of freedom."""
+    blocks = np.unique(units, return_inverse=True)[1] % JACKKNIFE_BLOCKS
+    left_out = [metric(outputs, y, weights * (blocks != block)) for block in np.unique(blocks)]
+    freedom = max(1, len(left_out) - 1)
+    return float(np.std(left_out) * sqrt(freedom)), freedom
+
+
+def estimate_from_rows(error: float, noise: float, freedom: int) -> Estimate:
+    """For new rows like the table's. Errors are positive and skewed, so the interval is on a log scale."""
+    margin = min(_quantile(freedom) * noise / error, 5) if error else 0.0
+    return Estimate(error, (error * exp(-margin), error * exp(margin)))
+
+
+def estimate_from_periods(errors: Sequence[float], training_rows: Sequence[int], rows: Estimate) -> Estimate:
+    """For the period after the table, from the error of each earlier period under a model of its past.
+
+    Periods with a longer past count more. The interval is for one more period, and so it shows how much
+    they differ. It is never narrower than the one from `rows`, the noise of the rows alone.
+    """
+    error = float(np.average(errors, weights=training_rows))
+    low, high = (error * bound / (rows.error or 1) for bound in rows.interval)
+    if len(errors) > 1 and error:
+        weights = np.array(training_rows) / sum(training_rows)
+        variance = np.cov(np.log(np.maximum(errors, error / 100)), aweights=weights)
+        margin = min(_quantile(len(errors) - 1) * sqrt(variance * (1 + weights @ weights)), 5)
+        low, high = min(low, error * exp(-margin)), max(high, error * exp(margin))
+    return Estimate(error, (low, high))
+
+
+def _quantile(freedom: int) -> float:
+    from scipy.special import stdtrit  # Student's t
+
+    return float(stdtrit(freedom, (1 + CONFIDENCE) / 2))
