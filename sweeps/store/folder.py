@@ -58,6 +58,10 @@ class StudyFolder:
         return self.path / "mlflow.json"
 
     @property
+    def tracking_lock(self) -> Path:
+        return self.path / "mlflow.lock"
+
+    @property
     def lock(self) -> Path:
         return self.path / "run.lock"
 
@@ -101,6 +105,7 @@ class StudyFolder:
             *numbered,
             self.model,
             self.tracking_state,
+            self.tracking_lock,
             self.storage_address,
             self.manifest,
         ]
