@@ -13,10 +13,8 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from sweeps.errors import SweepsError, suggest
-from sweeps.io.delimited import open_delimited
 from sweeps.io.names import positions, unique_names
 from sweeps.io.source import HEAD_ROWS, Batch, Request, Source, check_size
-from sweeps.io.workbook import open_workbook
 
 BATCH_CELLS = 2_000_000
 
@@ -45,6 +43,10 @@ def _open_file(path: Path, request: Request) -> Source:
     suffix = path.suffix.lower()
     if suffix in UNSUPPORTED:
         raise SweepsError(f"Cannot read {suffix} files like {path}. Save it as CSV, Parquet, Excel or .npz.")
+    # Imported here, so that a model that is served rows in memory does not require their libraries.
+    from sweeps.io.delimited import open_delimited
+    from sweeps.io.workbook import open_workbook
+
     try:
         if suffix in WORKBOOKS:
             return open_workbook(path, request)
