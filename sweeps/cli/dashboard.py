@@ -26,10 +26,9 @@ def dashboard(name: str | None, port: int | None, no_open: bool, storage: str | 
         import webbrowser
 
         from sweeps.tracking.dashboard import HOST, listen, serve
-        from sweeps.tracking.local import LocalStore
 
         with listen(port) as listener:
-            name, view = _caught_up(name, storage)
+            name, view = _sync_studies(name, storage)
             link = f"http://{HOST}:{listener.getsockname()[1]}/{view}"
 
             def announce() -> None:
@@ -38,12 +37,12 @@ def dashboard(name: str | None, port: int | None, no_open: bool, storage: str | 
                 if not no_open:  # in a thread, as some browsers return only when they are closed
                     Thread(target=webbrowser.open, args=(link,), daemon=True).start()
 
-            serve(LocalStore.of(Path.cwd()), listener, announce)
+            serve(listener, announce)
 
 
-def _caught_up(name: str | None, storage: str | None) -> tuple[str, str]:
+def _sync_studies(name: str | None, storage: str | None) -> tuple[str, str]:
     """Brings every study here up to date in MLflow. Returns the name of the one to open, and its link."""
-    from sweeps.tracking.dashboard import catch_up
+    from sweeps.tracking.dashboard import sync_here
 
     studies = [] if name is None else [common.open_study(name, storage)]
     for folder in study_folders(Path.cwd()):
@@ -58,7 +57,7 @@ def _caught_up(name: str | None, storage: str | None) -> tuple[str, str]:
         raise SweepsError(
             "There is no study here. Start one with `sweeps run`, or go to the folder that holds studies/."
         )
-    links = {folder.name: catch_up(folder, record) for folder, record in studies}
+    links = {folder.name: sync_here(folder, record) for folder, record in studies}
     last_ran = {
         folder.name: record.trials[-1].finished if record.trials else record.setup.created
         for folder, record in studies

@@ -1,1 +1,1 @@
-"""The record, projected into MLflow."""
+"""Keeps MLflow up to date with a study's record."""

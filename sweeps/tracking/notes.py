@@ -6,40 +6,40 @@ from sweeps.diagnosis.verdict import VERDICT_NAMES, Diagnosis, Verdict
 from sweeps.evaluate.metrics import METRICS
 from sweeps.formatting import format_number, pluralize
 from sweeps.store.record import Record, Trial
-
-NOTE_TAG = "mlflow.note.content"
-LONGEST_NOTE = 8000
+from sweeps.tracking.tags import MAX_NOTE_LENGTH
 
 
 def trial_note(trial: Trial, verdict: Verdict, folds: int) -> str:
-    lines = [_sentence(verdict), *verdict.symptoms]
+    lines = [_verdict_sentence(verdict), *verdict.symptoms]
     if trial.state == "pruned":
         lines.append(f"Pruned after {len(trial.dev_scores)} of {folds} folds, so it cannot win.")
-    return _paragraphs(lines)
+    return _join_paragraphs(lines)
 
 
 def result_note(record: Record) -> str:
     diagnosis = Diagnosis(record)
-    verdict = [_sentence(diagnosis.verdict(record.best))] if record.best else []
-    return _paragraphs([*verdict, _result(record), *diagnosis.findings()])
+    verdict = [_verdict_sentence(diagnosis.verdict(record.best))] if record.best else []
+    return _join_paragraphs([*verdict, _result_sentence(record), *diagnosis.findings()])
 
 
 def experiment_note(record: Record, links: dict[str, str]) -> str:
     """One paragraph, as MLflow folds away all but a note's first lines."""
-    return " · ".join([*(f"[{title}]({link})" for title, link in links.items()), as_text(_result(record))])
+    return " · ".join(
+        [*(f"[{title}]({link})" for title, link in links.items()), escape_markdown(_result_sentence(record))]
+    )
 
 
-def as_text(text: str) -> str:
+def escape_markdown(text: str) -> str:
     """Markdown that shows `text` as it is. An underscore within a word means nothing there."""
     special = r"[\\`*\[\]<>&~|#@\n]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\."
     return re.sub(special, lambda match: f"&#{ord(match[0])};", text)
 
 
-def _sentence(verdict: Verdict) -> str:
+def _verdict_sentence(verdict: Verdict) -> str:
     return f"{VERDICT_NAMES[verdict.label].capitalize()}. {verdict.advice}"
 
 
-def _result(record: Record) -> str:
+def _result_sentence(record: Record) -> str:
     setup, best, result = record.setup, record.best, record.current_result
     trials = pluralize(len(record.trials), "trial")
     if not best:
@@ -54,5 +54,5 @@ def _result(record: Record) -> str:
     return f"{text} Final model: expected {format_number(result.expected_error)}{test}."
 
 
-def _paragraphs(lines: list[str]) -> str:
-    return "\n\n".join(as_text(line.strip()) for line in lines)[:LONGEST_NOTE]
+def _join_paragraphs(lines: list[str]) -> str:
+    return "\n\n".join(escape_markdown(line.strip()) for line in lines)[:MAX_NOTE_LENGTH]

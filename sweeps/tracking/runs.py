@@ -1,112 +1,85 @@
-"""The runs of a study: one for each trial, and a summary that they lie under."""
+"""What the runs hold: one run for each trial, and a summary run that they lie under."""
 
 from math import isfinite, log10
-from typing import Any
-from zlib import crc32
 
-from sweeps.config.files import study_file_text
+from mlflow.entities import Metric
+
 from sweeps.config.space import Dimension, Range
 from sweeps.diagnosis.verdict import VERDICT_COLORS, Verdict
 from sweeps.formatting import format_param, round_significant
-from sweeps.store.folder import StudyFolder
-from sweeps.store.record import Record, Setup, Trial
-from sweeps.tracking.flavor import model_files
-from sweeps.tracking.notes import NOTE_TAG, result_note, trial_note
-from sweeps.tracking.values import (
-    STAMP_TAG,
-    STUDY_TAG,
-    SUMMARY,
-    TRIAL_TAG,
-    Experiment,
-    Files,
-    Point,
-    Run,
-    Tags,
-)
+from sweeps.store.record import Record, Result, Setup, Trial
+from sweeps.tracking.notes import result_note, trial_note
+from sweeps.tracking.tags import NOTE_TAG, STUDY_TAG, TRIAL_TAG, Tags
 
-STATUS = {"complete": "FINISHED", "pruned": "KILLED", "diverged": "FAILED"}
+SUMMARY = "summary"
+STATUS = {"complete": "FINISHED", "pruned": "KILLED", "diverged": "FAILED", "failed": "FAILED"}
 
 
-def experiment(setup: Setup) -> Experiment:
-    return Experiment(setup.name, setup.id, _milliseconds(setup.created))
+def run_name(trial: Trial) -> str:
+    return f"trial {trial.number}"
 
 
 def trial_tags(setup: Setup, trial: Trial, verdict: Verdict, summary_id: str) -> Tags:
     """The one part of a trial's run that can change, as a verdict depends on the other trials."""
-    return _stamped(
-        {
-            STUDY_TAG: setup.id,
-            TRIAL_TAG: str(trial.number),
-            "state": trial.state,
-            "diagnosis": verdict.label,
-            "advice": verdict.advice,
-            NOTE_TAG: trial_note(trial, verdict, setup.folds),
-            "mlflow.runColor": VERDICT_COLORS[verdict.label],
-            "mlflow.parentRunId": summary_id,
-        }
-    )
-
-
-def trial_run(setup: Setup, trial: Trial, tags: Tags) -> Run:
-    params = {key: _param(value) for key, value in trial.params.items()}
-    params |= {
-        f"log10_{key}": f"{log10(trial.params[key]):.2f}"
-        for key in log_scaled(setup)
-        if trial.params.get(key)
+    return {
+        STUDY_TAG: setup.id,
+        TRIAL_TAG: str(trial.number),
+        "state": trial.state,
+        "diagnosis": verdict.label,
+        "advice": verdict.advice,
+        NOTE_TAG: trial_note(trial, verdict, setup.folds),
+        "mlflow.runColor": VERDICT_COLORS[verdict.label],
+        "mlflow.parentRunId": summary_id,
     }
-    points = []
-    if trial.dev_scores:
-        points += [
-            Point("train_error", trial.train_error),
-            Point("dev_error", trial.dev_error),
-            Point("gap", trial.dev_error - trial.train_error),
-            Point("dev_spread", trial.dev_spread),
-        ]
+
+
+def trial_params(setup: Setup, trial: Trial) -> Tags:
+    """To three digits, because a table cell would cut the exponent off a longer number."""
+    params = {
+        key: format_param(round_significant(value, 3) if isinstance(value, float) else value)
+        for key, value in trial.params.items()
+    }
+    logs = (key for key in log_scaled(setup) if trial.params.get(key))
+    return params | {f"log10_{key}": f"{log10(trial.params[key]):.2f}" for key in logs}
+
+
+def trial_metrics(trial: Trial) -> list[Metric]:
+    """They carry the trial's own time, so that MLflow takes a repeated point for the same one."""
+    errors = {"train_error": trial.train_error, "dev_error": trial.dev_error}
+    errors |= {"gap": trial.dev_error - trial.train_error, "dev_spread": trial.dev_spread}
+    points = [(key, 0, error) for key, error in errors.items() if trial.dev_scores]
     for key, scores in (("fold_train_error", trial.train_scores), ("fold_dev_error", trial.dev_scores)):
-        points += [Point(key, score, fold) for fold, score in enumerate(scores)]
+        points += [(key, *point) for point in enumerate(scores)]
     if curves := trial.curves:
-        for key, errors in (("train_curve", curves.train), ("dev_curve", curves.dev)):
-            points += [Point(key, *point) for point in zip(errors, curves.epochs, strict=True)]
-    return Run(
-        name=f"trial {trial.number}",
-        status=STATUS[trial.state],
-        started=_milliseconds(trial.started),
-        ended=_milliseconds(trial.finished),
-        params=params,
-        points=[point for point in points if isfinite(point.value)],
-        tags=tags,
-        files={},
-    )
+        for key, curve in (("train_curve", curves.train), ("dev_curve", curves.dev)):
+            points += [(key, *point) for point in zip(curves.epochs, curve, strict=True)]
+    time = milliseconds(trial.finished)
+    return [Metric(key, value, time, step) for key, step, value in points if isfinite(value)]
 
 
-def summary_run(record: Record, folder: StudyFolder, *, final: bool) -> Run:
-    setup, result, search = record.setup, record.current_result, record.setup.spec.search
-    fixed = {
-        "target": setup.table.target,
-        "task": setup.table.task,
-        "metric": setup.metric,
-        "folds": setup.folds,
-    }
-    fixed |= {"preset": search.preset, "sampler": search.sampler, "search_seed": search.seed}
-    errors = {"best_dev_error": record.best.dev_error} if final and record.best else {}
-    if final and result:
-        errors["expected_error"] = result.expected_error
-        if result.test_error is not None:
-            errors["test_error"] = result.test_error
-    times = [setup.created, *(trial.finished for trial in record.trials[-1:])]
-    if result and folder.model.exists():  # the same trials can give a later model, whose errors must win
-        times.append(folder.model.stat().st_mtime)
+def summary_tags(record: Record) -> Tags:
+    setup = record.setup
     tags = {STUDY_TAG: setup.id, "data_fingerprint": setup.fingerprint, NOTE_TAG: result_note(record)}
-    return Run(
-        name=SUMMARY,
-        status="FINISHED" if final else "RUNNING",
-        started=_milliseconds(setup.created),
-        ended=_milliseconds(max(times)),
-        params={key: str(value)[:500] for key, value in fixed.items()},
-        points=[Point(key, error, len(record.trials)) for key, error in errors.items() if isfinite(error)],
-        tags=_stamped(tags | {f"version.{name}": version for name, version in setup.versions.items()}),
-        files=_files(record, folder) if final else {},
-    )
+    return tags | {f"version.{name}": version for name, version in setup.versions.items()}
+
+
+def study_params(setup: Setup) -> Tags:
+    table, search = setup.table, setup.spec.search
+    params = {"target": table.target, "task": table.task, "metric": setup.metric, "folds": setup.folds}
+    params |= {"preset": search.preset, "sampler": search.sampler, "search_seed": search.seed}
+    return {key: str(value)[:500] for key, value in params.items()}
+
+
+def result_metrics(record: Record, result: Result, model_id: str | None = None) -> list[Metric]:
+    """A model version's errors. Their step is its number of trials."""
+    best = record.as_of(result.version).best
+    errors = {"expected_error": result.expected_error, "test_error": result.test_error}
+    errors |= {"expected_error_low": result.interval[0], "expected_error_high": result.interval[1]}
+    return [
+        Metric(key, error, milliseconds(result.created), result.trials, model_id=model_id)
+        for key, error in (errors | {"best_dev_error": best.dev_error if best else None}).items()
+        if error is not None and isfinite(error)
+    ]
 
 
 def log_scaled(setup: Setup) -> list[str]:
@@ -121,24 +94,5 @@ def _is_log_scaled(dimension: Dimension) -> bool:
     return are_positive and bool(dimension.high >= 100 * dimension.low)
 
 
-def _files(record: Record, folder: StudyFolder) -> Files:
-    files: Files = {"study.toml": study_file_text(record.setup.spec).encode()}
-    if folder.report.exists():
-        files = {**files, folder.report.name: folder.report}
-    if record.current_result and folder.model.exists():
-        model = model_files(record.setup, folder.model)
-        files = {**files, **{f"model/{name}": content for name, content in model.items()}}
-    return files
-
-
-def _param(value: Any) -> str:
-    """Three digits, because a table cell would cut the exponent off a longer number."""
-    return format_param(round_significant(value, 3) if isinstance(value, float) else value)
-
-
-def _stamped(tags: Tags) -> Tags:
-    return tags | {STAMP_TAG: f"{crc32(repr(tags).encode()):08x}"}
-
-
-def _milliseconds(seconds: float) -> int:
+def milliseconds(seconds: float) -> int:
     return round(seconds * 1000)

@@ -1,4 +1,4 @@
-"""What MLflow calls to load a logged model."""
+"""What MLflow calls to load a logged model. Stored models name this module, so it must not move."""
 
 from pathlib import Path
 

@@ -1,19 +1,23 @@
 import math
+import os
 import random
 import signal
+import socket
 import subprocess
 import sys
+import time
 import uuid
 from contextlib import contextmanager
+from pathlib import Path
 from types import SimpleNamespace
 
 import pandas as pd
 import pytest
+from mlflow import MlflowClient
 
 from sweeps.columns.schema import Column, Schema
 from sweeps.config.spec import build_spec
 from sweeps.store.record import Curves, Record, Setup, Trial
-from sweeps.tracking.local import LocalStore
 
 SWEEPS = [sys.executable, "-m", "sweeps"]
 
@@ -66,18 +70,10 @@ def make_record():
     return made_up_record
 
 
-@pytest.fixture(scope="session", autouse=True)
-def warm_cache(private_cache):
-    """In another process, as building the store changes the settings of the one that does it."""
-    subprocess.run([sys.executable, "-m", "sweeps.tracking.template"], check=True)
-
-
 @pytest.fixture(scope="session")
 def client_of():
     """MLflow's own client, on a project's store."""
-    from mlflow import MlflowClient
-
-    return lambda project: MlflowClient(LocalStore.of(project).uri)
+    return lambda project: MlflowClient(f"sqlite:///{project}/mlruns/mlflow.db")
 
 
 @pytest.fixture(scope="session")
@@ -96,8 +92,11 @@ def runs_of():
 
 
 @pytest.fixture(scope="session")
-def plants(tmp_path_factory, warm_cache):
-    """A real study, `plants`, of a table with gaps, whole numbers and categories."""
+def plants(tmp_path_factory):
+    """A real study, `plants`, of a table with gaps, whole numbers and categories.
+
+    Its first model was registered as `prod`, and then it was extended to a second.
+    """
     chance, root = random.Random(0), tmp_path_factory.mktemp("project")
     rows = pd.DataFrame(
         {
@@ -108,8 +107,13 @@ def plants(tmp_path_factory, warm_cache):
     )
     rows["size"] = [">50 cm" if leaves + chance.gauss(0, 5) > 20 else "<=50 cm" for leaves in rows.leaves]
     rows.to_csv(root / "plants.csv", index=False)
-    options = ["--target", "size", "--preset", "plain", "--trials", "4", "--folds", "2", "--workers", "1"]
-    subprocess.run([*SWEEPS, "run", "plants.csv", *options], cwd=root, check=True)
+    options = ["--target", "size", "--preset", "plain", "--trials", "2", "--folds", "2", "--workers", "1"]
+    for command in (
+        ["run", "plants.csv", *options],
+        ["register", "plants", "prod"],
+        ["run", "plants", "--trials", "5"],
+    ):
+        subprocess.run([*SWEEPS, *command], cwd=root, check=True)
     return root
 
 
@@ -132,8 +136,64 @@ def start_dashboard():
 
 @pytest.fixture(scope="session")
 def dashboard(plants):
-    """It is a real MLflow server, so it also stands in for a team's."""
     with running_dashboard(plants, "--port", "0") as running:
         yield running
-        running.process.send_signal(signal.SIGINT)
+        running.process.terminate()
         assert running.process.wait(30) == 0
+
+
+@contextmanager
+def running_mlflow(*command, cwd):
+    """One of MLflow's commands that serve. Yields its address."""
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    with subprocess.Popen(
+        [sys.executable, "-m", "mlflow", *command, "--host", "127.0.0.1", "--port", str(port)],
+        env=os.environ | {"PATH": path, "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"},
+        cwd=cwd,
+        start_new_session=True,
+    ) as process:
+        try:
+            while not is_listening(port):
+                assert process.poll() is None
+                time.sleep(0.2)
+            yield f"http://127.0.0.1:{port}"
+        finally:
+            os.killpg(process.pid, signal.SIGKILL)
+
+
+def is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+@pytest.fixture(scope="session")
+def start_mlflow():
+    return running_mlflow
+
+
+@pytest.fixture(scope="session")
+def server(tmp_path_factory):
+    """The address of a team's server, which also takes the artifacts."""
+    options = ["--backend-store-uri", "sqlite:///team.db", "--workers", "1"]
+    with running_mlflow("server", *options, cwd=tmp_path_factory.mktemp("server")) as url:
+        MlflowClient(url).search_experiments()  # returns once it has loaded
+        yield url
+
+
+@pytest.fixture
+def client(server):
+    return MlflowClient(server)
+
+
+@pytest.fixture(scope="session")
+def run_python():
+    """Runs a user's script in a fresh process, and returns what it printed."""
+
+    def run(script, cwd):
+        return subprocess.run(
+            [sys.executable, "-P", "-c", script], cwd=cwd, check=True, stdout=subprocess.PIPE, text=True
+        ).stdout
+
+    return run

@@ -3,7 +3,7 @@ import html
 import pytest
 from markdown_it import MarkdownIt
 
-from sweeps.tracking.notes import as_text, experiment_note, result_note
+from sweeps.tracking.notes import escape_markdown, experiment_note, result_note
 
 
 @pytest.mark.parametrize(
@@ -19,14 +19,14 @@ from sweeps.tracking.notes import as_text, experiment_note, result_note
     ],
 )
 def test_users_text_stays_text(text):
-    rendered = MarkdownIt().enable("strikethrough").render(as_text(text))
+    rendered = MarkdownIt().enable("strikethrough").render(escape_markdown(text))
     inner = rendered.strip().removeprefix("<p>").removesuffix("</p>")
     assert "<" not in inner
     assert html.unescape(inner) == text
 
 
 def test_keys_stay_readable():
-    assert as_text("Set learning_rate = 0.01.") == "Set learning_rate = 0.01."
+    assert escape_markdown("Set learning_rate = 0.01.") == "Set learning_rate = 0.01."
 
 
 def test_the_experiments_note_has_the_result_and_the_links(make_record):
