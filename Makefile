@@ -49,7 +49,6 @@ $(BIN)/python:
 	@echo "Installing into .venv; this takes a minute or two, once."
 	@$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable .
 	@$(BIN)/python -m compileall -q nncore sweeps
-	@$(BIN)/python -m sweeps.tracking.template
 	@touch $@
 
 .venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/python

@@ -7,7 +7,19 @@ import sys
 
 import click
 
-from sweeps.cli import dashboard, diagnose, gradcheck, inspect, manage, predict, report, run, show, trials
+from sweeps.cli import (
+    dashboard,
+    diagnose,
+    gradcheck,
+    inspect,
+    manage,
+    predict,
+    registry,
+    report,
+    run,
+    show,
+    trials,
+)
 from sweeps.cli.common import Commands
 
 
@@ -22,7 +34,7 @@ def cli() -> None:
     """
 
 
-for module in (run, show, predict, inspect, trials, diagnose, report, dashboard, manage, gradcheck):
+for module in (run, show, predict, inspect, trials, diagnose, report, dashboard, registry, manage, gradcheck):
     for each in module.COMMANDS:
         cli.add_command(each)
 
