@@ -110,6 +110,7 @@ def run_study(request: Request, progress: Progress) -> tuple[StudyFolder, Record
         _apply_options(recorder, spec, costs, 1 if request.scheduler else workers.slots)
         repair_trials(recorder, job, workers, budget, progress.warn)
         recorder.listeners = [progress.update, *([tracker.update] if tracker else [])]
+        budget.tracking_seconds = lambda: tracker.seconds_needed if tracker else 0
         if tracker and recorder.record.trials:
             tracker.update(recorder.record)
         limit = trial_limit(recorder.record.setup)

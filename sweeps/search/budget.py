@@ -1,6 +1,7 @@
 """The time that a run has left, and how much estimated cost that pays for on this machine."""
 
 import time
+from collections.abc import Callable
 from math import inf
 
 from sweeps.errors import SweepsError, option
@@ -11,6 +12,7 @@ OVERTIME_SHARE, OVERTIME_SECONDS = 0.03, 0.4  # by which a trial that is nearly 
 # idle. The second is the stronger, because the first tasks share the cores with the run's own start.
 SPEED_PRIOR, IDLE_PRIOR = 1.0, 5.0
 SHIPPING_SECONDS = 0.4
+MAX_TRACKING_SHARE = 0.25  # of the time; what a slower server lacks is left to `sweeps sync`
 DECAY = 0.9  # of the weight of earlier tasks, with each new one
 
 
@@ -19,6 +21,7 @@ class Budget:
         """`started` is a reading of `time.monotonic`."""
         self.seconds, self._started = seconds or inf, started
         self.reserve = 0.0  # seconds that are kept back for the final model
+        self.tracking_seconds: Callable[[], float] = lambda: 0  # and for delivering the rest to MLflow
         self._estimated = self._cpu = SPEED_PRIOR
         self._wall = self._busy = IDLE_PRIOR
 
@@ -26,6 +29,10 @@ class Budget:
     def slowdown(self) -> float:
         """Real seconds per estimated second."""
         return self._cpu / self._estimated * self._wall / self._busy
+
+    @property
+    def _kept_back(self) -> float:
+        return self.reserve + min(self.tracking_seconds(), MAX_TRACKING_SHARE * self.seconds)
 
     @property
     def elapsed(self) -> float:
@@ -42,11 +49,11 @@ class Budget:
 
     def cost_left(self, slots: int) -> float:
         """The estimated seconds of work that `slots` workers can still do."""
-        return (self.seconds - self.reserve - self.elapsed) * slots / self.slowdown
+        return (self.seconds - self._kept_back - self.elapsed) * slots / self.slowdown
 
     def until_cutoff(self) -> float:
         """Seconds until running trials are abandoned."""
-        return self.seconds * (1 + OVERTIME_SHARE) + OVERTIME_SECONDS - self.reserve - self.elapsed
+        return self.seconds * (1 + OVERTIME_SHARE) + OVERTIME_SECONDS - self._kept_back - self.elapsed
 
     def until_shipping(self) -> float:
         """Seconds until the model must be put together from the networks that are ready."""
