@@ -26,6 +26,7 @@ from sweeps.config.spec import DataSpec, Spec, ValidationSpec
 from sweeps.data.splits import split
 from sweeps.data.table import read_table
 from sweeps.evaluate.cross_validation import Job, evaluate_folds
+from sweeps.evaluate.metrics import training_loss
 from sweeps.search.costs import CostModel
 from sweeps.store.record import Record
 from sweeps.workers.base import timed
@@ -62,7 +63,7 @@ def ablate(table: dict[str, Any]) -> list[tuple[float, float]]:
     """The typical recipe's calibrated dev error and processor time, on one fold of a large table or two."""
     threadpool_limits(1)
     data = split(read_table(DataSpec(**table)), ValidationSpec(test_fraction=0), 0)
-    preset, metric = tuned(CostModel(data, Spec()).shape), "log_loss" if data.n_classes else "rmse"
+    preset, metric = tuned(CostModel(data, Spec()).shape), training_loss(bool(data.n_classes))
     outcomes = []
     for change in WITHOUT.values():
         job = Job(make_recipe(nearest_point(preset.space, preset.typical) | change), metric, calibrated=True)

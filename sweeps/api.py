@@ -109,13 +109,47 @@ class Study:
         --------
         >>> sweeps.load("wine").predict("new.csv")
         """
-        source, keep = (
-            Path(rows) if isinstance(rows, str) else rows,
-            [keep] if isinstance(keep, str) else keep,
-        )
+        source = Path(rows) if isinstance(rows, str) else rows
+        keep = [keep] if isinstance(keep, str) else keep
         chunks = predictions(self.model, source, label_values(self.model.metadata.table), keep)
         predicted = pd.concat(chunks, ignore_index=True)
         return predicted.set_axis(rows.index) if isinstance(rows, pd.DataFrame) else predicted
+
+    def sync(self, tracking_uri: str | None = None) -> str:
+        """Delivers to MLflow whatever it lacks of the study, and returns MLflow's address.
+
+        Parameters
+        ----------
+        tracking_uri : str
+            An MLflow server. By default it is where the study's last run logged.
+
+        Examples
+        --------
+        >>> sweeps.load("wine").sync()
+        """
+        from sweeps.tracking import tracker
+
+        return tracker.sync(self._folder, self.record, tracking_uri)
+
+    def register(self, model_name: str, tracking_uri: str | None = None) -> str:
+        """Adds the model to MLflow's registry, as a version that never changes, and returns its address.
+
+        Parameters
+        ----------
+        model_name : str
+            The registered model that gets the version. It is created if there is none.
+        tracking_uri : str
+            As for `sync`.
+
+        Examples
+        --------
+        >>> sweeps.load("wine@2").register("grapes")
+        'models:/grapes/1'
+        """
+        from sweeps.tracking import tracker
+
+        record = self.record.as_of(self.version) if self.version else self.record
+        return tracker.register(self._folder, record, model_name, tracking_uri)
 
 
 def run(
@@ -298,7 +332,7 @@ def load(name: str | Path, *, directory: str | Path = ".", storage: str | None =
 
 
 def rename(old: str, new: str, *, directory: str | Path = ".", storage: str | None = None) -> Study:
-    """Renames a study, and returns it.
+    """Renames a study and its experiment in MLflow, and returns it.
 
     Parameters
     ----------
@@ -317,7 +351,11 @@ def rename(old: str, new: str, *, directory: str | Path = ".", storage: str | No
     root = Path(directory).resolve()
     folder = StudyFolder(root, str(build_spec({"name": new}, {}).name))
     rename_study(StudyFolder(root, old), folder, storage)
-    return Study(folder, None, storage)
+    study = Study(folder, None, storage)
+    if folder.tracking_state.exists():
+        with suppress(SweepsError):  # the next run or `sync` renames its experiment instead
+            study.sync()
+    return study
 
 
 def delete(name: str, *, directory: str | Path = ".", storage: str | None = None) -> None:

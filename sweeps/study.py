@@ -251,5 +251,5 @@ def _disk_errors_explained() -> Iterator[None]:
     except OSError as error:
         raise SweepsError(
             f"Cannot write {error.filename or 'the study'}: {error.strerror or error}. "
-            f"Free some disk space or make the folder writable, then run the same command again."
+            "Free some disk space or make the folder writable, then run the same command again."
         ) from error

@@ -14,15 +14,6 @@ settings.register_profile("repeatable", derandomize=True, database=None, deadlin
 settings.load_profile("repeatable")
 
 
-@pytest.fixture(scope="session", autouse=True)
-def private_cache(tmp_path_factory):
-    """One cache for all test processes, and not the user's."""
-    base = tmp_path_factory.getbasetemp()
-    os.environ["XDG_CACHE_HOME"] = str(
-        (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "cache"
-    )
-
-
 class Project:
     """A folder in which the installed command runs, as a user runs it."""
 

@@ -34,8 +34,7 @@ def register(name: str, model_name: str, tracking_uri: str | None, storage: str 
     """
     from sweeps.tracking import tracker
 
-    version = tracker.register(*common.open_study(name, storage), model_name, tracking_uri)
-    click.echo(printable(f"models:/{model_name}/{version}"))
+    click.echo(printable(tracker.register(*common.open_study(name, storage), model_name, tracking_uri)))
 
 
 COMMANDS = (sync, register)

@@ -62,9 +62,7 @@ class Preprocessor(NamedTuple):
             self._fill(x[block], features.take(block if rows is None else rows[block]))
         if self.texts:
             columns = (features.texts if rows is None else features.texts[rows]).T
-            inputs = np.hstack(
-                texts or [each.transform(text) for each, text in zip(self.texts, columns, strict=True)]
-            )
+            inputs = np.hstack(texts or list(map(TextEncoder.transform, self.texts, columns)))
             end = x.shape[1] - self.is_embedded.sum()
             x[:, end - inputs.shape[1] : end] = inputs
         return x
@@ -112,17 +110,15 @@ def fit_transform(
 ) -> tuple[Preprocessor, Array]:
     """The preprocessor of a split's training rows, and their inputs."""
     preprocessor = fit_preprocessor(data, split, scaling, image)
-    return preprocessor, preprocessor.transform(
-        data.features, data.training_rows(split), _fit_texts(data, split)[1]
-    )
+    x = preprocessor.transform(data.features, data.training_rows(split), _fit_texts(data, split)[1])
+    return preprocessor, x
 
 
 def fit_preprocessor(
     data: Dataset, split: Split, scaling: str, image: tuple[int, ...] | None = None
 ) -> Preprocessor:
-    return _fit_columns(data, data.training_rows(split), scaling, image)._replace(
-        texts=_fit_texts(data, split)[0]
-    )
+    encoders, _ = _fit_texts(data, split)
+    return _fit_columns(data, data.training_rows(split), scaling, image)._replace(texts=encoders)
 
 
 def estimate_layout(data: Dataset, rows: Rows, image: tuple[int, ...] | None) -> Layout:
@@ -144,9 +140,8 @@ def _fit_columns(data: Dataset, rows: Rows, scaling: str, image: tuple[int, ...]
     for column, known in zip(indices, by_column, strict=True):
         column[: len(known)] = known
     has_missing, is_embedded = np.isnan(sample).any(axis=0), indices.max(axis=1) > MAX_ONE_HOT_LEVELS
-    return Preprocessor(
-        fill, center, scale, np.array(CLIPS[scaling]), np.flatnonzero(has_missing), indices, is_embedded
-    )
+    clips = np.array(CLIPS[scaling])
+    return Preprocessor(fill, center, scale, clips, np.flatnonzero(has_missing), indices, is_embedded)
 
 
 @lru_cache(maxsize=32)  # it costs as much as a trial, and its result is small

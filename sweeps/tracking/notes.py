@@ -3,8 +3,8 @@
 import re
 
 from sweeps.diagnosis.verdict import VERDICT_NAMES, Diagnosis, Verdict
-from sweeps.evaluate.metrics import METRICS
 from sweeps.formatting import format_number, pluralize
+from sweeps.report.summary import study_metric
 from sweeps.store.record import Record, Trial
 from sweeps.tracking.tags import MAX_NOTE_LENGTH
 
@@ -46,7 +46,7 @@ def _result_sentence(record: Record) -> str:
         return f"None of {trials} is complete." if record.trials else "No trial has finished yet."
     text = (
         f"Of {trials}, trial {best.number} predicts {setup.table.target[:80]} best: "
-        f"dev {METRICS[setup.metric].label} {format_number(best.dev_error)}."
+        f"dev {study_metric(setup).label} {format_number(best.dev_error)}."
     )
     if not result:
         return text

@@ -145,13 +145,13 @@ def sync(folder: StudyFolder, record: "Record", tracking_uri: str | None = None)
         return str(tracker.destination)
 
 
-def register(folder: StudyFolder, record: "Record", model_name: str, tracking_uri: str | None = None) -> int:
-    """Delivers the study, adds `record.result` to MLflow's registry, and returns its version there."""
+def register(folder: StudyFolder, record: "Record", model_name: str, tracking_uri: str | None = None) -> str:
+    """Delivers the study, adds `record.result` to MLflow's registry, and returns its address there."""
     if not record.result:
         raise SweepsError(f"Study {folder.name!r} has no model yet. Let a run of it end first.")
     with _synced(folder, record, tracking_uri) as tracker:
         try:
-            return int(tracker.call("register", record, model_name))
+            return f"models:/{model_name}/{tracker.call('register', record, model_name)}"
         except (SweepsError, RuntimeError) as error:
             raise SweepsError(f"Cannot register {folder.name}@{record.result.version}: {error}.") from None
 

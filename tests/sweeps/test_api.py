@@ -62,7 +62,7 @@ def test_single_ships_the_best_recipe_alone(tmp_path):
     study = sweeps.run(
         "builtin:moons", trials=4, preset="plain", ensemble=False, track=False, directory=tmp_path
     )
-    assert [member.trial for member in study.model.metadata.members] == [study.record.best.number]
+    assert {network.trial for network in study.model.metadata.networks} == {study.record.best.number}
 
 
 def public_callables():

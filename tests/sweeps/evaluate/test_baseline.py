@@ -10,8 +10,9 @@ from threadpoolctl import threadpool_limits
 from sweeps.data.dataset import MISSING_LEVEL, Dataset, Features, Fold
 from sweeps.evaluate.baseline import baseline_scores
 from sweeps.evaluate.cross_validation import constant_error
-from sweeps.evaluate.metrics import METRICS
+from sweeps.evaluate.metrics import METRICS, training_loss
 
+RMSE = METRICS["rmse"]
 AMPLE = 60.0  # seconds; the trees stop long before
 
 
@@ -39,63 +40,63 @@ def friedman(n_classes=0, rows=2400, folds=1):
 @pytest.mark.parametrize("n_classes", [0, 2, 4])
 def test_is_about_as_good_as_scikit_learns_defaults(n_classes):
     data = friedman(n_classes)
-    (train, dev), x, metric = data.folds[0], data.features.numbers, "log_loss" if n_classes else "rmse"
+    (train, dev), x, metric = data.folds[0], data.features.numbers, training_loss(n_classes)
     kind = HistGradientBoostingClassifier if n_classes else HistGradientBoostingRegressor
     with threadpool_limits(1):
         model = kind(early_stopping=True, random_state=0).fit(x[train], data.y[train])
         z = model.decision_function(x[dev]) if n_classes else model.predict(x[dev])
-    theirs = METRICS[metric](z.reshape(len(dev), -1), data.y[dev])
+    theirs = metric(z.reshape(len(dev), -1), data.y[dev])
     assert baseline_scores(data, metric, AMPLE) == pytest.approx([float(theirs)], rel=0.15)
 
 
 def test_learns_nothing_from_noise():
     rng = np.random.default_rng(0)
     data = dataset(rng.normal(size=900), rng.normal(size=(900, 5)), rng.integers(300, size=900))
-    constants = [constant_error(data, "rmse", *fold) for fold in data.folds]
-    assert baseline_scores(data, "rmse", AMPLE) == pytest.approx(constants, rel=0.05)
+    constants = [constant_error(data, RMSE, *fold) for fold in data.folds]
+    assert baseline_scores(data, RMSE, AMPLE) == pytest.approx(constants, rel=0.05)
 
 
 @pytest.mark.parametrize("rare", [0.0, 2.0, np.nan])
 def test_tells_a_rare_or_missing_value_from_the_common_one(rare):
     is_rare = np.arange(1000) % 50 == 0
     data = dataset(is_rare.astype(int), np.where(is_rare, rare, 1.0), n_classes=2, folds=1)
-    assert baseline_scores(data, "error_rate", AMPLE) == [0]
+    assert baseline_scores(data, METRICS["error_rate"], AMPLE) == [0]
 
 
 def test_uses_categories():
     rng = np.random.default_rng(0)
     codes = rng.integers(MISSING_LEVEL, 12, 900)
-    assert baseline_scores(dataset(rng.normal(size=13)[codes], codes=codes, folds=1), "rmse", AMPLE)[0] < 0.05
+    assert baseline_scores(dataset(rng.normal(size=13)[codes], codes=codes, folds=1), RMSE, AMPLE)[0] < 0.05
 
 
 def test_rows_of_zero_weight_are_ignored():
     x = np.random.default_rng(0).random(900)
     counts = np.arange(900) % 2 == 0
     data = replace(dataset(np.where(counts, x, -50 * x), x, folds=1), weights=counts.astype(float))
-    assert baseline_scores(data, "rmse", AMPLE)[0] < 0.03
+    assert baseline_scores(data, RMSE, AMPLE)[0] < 0.03
 
 
 def test_the_budget_decides_how_many_of_the_first_folds_are_scored():
     data = friedman(rows=900, folds=3)
-    every = baseline_scores(data, "rmse", AMPLE)
+    every = baseline_scores(data, RMSE, AMPLE)
     assert len(every) == 3
-    assert len(baseline_scores(data, "rmse", 0.03)) == 1
-    assert baseline_scores(data, "rmse", 0.001) == []
-    assert baseline_scores(data, "rmse", AMPLE) == every
+    assert len(baseline_scores(data, RMSE, 0.03)) == 1
+    assert baseline_scores(data, RMSE, 0.001) == []
+    assert baseline_scores(data, RMSE, AMPLE) == every
 
 
 def test_a_small_budget_samples_a_large_table():
     data = friedman(rows=60_000)
-    assert baseline_scores(data, "rmse", 0.15)[0] < 0.5 * constant_error(data, "rmse", *data.folds[0])
+    assert baseline_scores(data, RMSE, 0.15)[0] < 0.5 * constant_error(data, RMSE, *data.folds[0])
 
 
 def test_a_table_without_features_has_no_scores():
-    assert baseline_scores(dataset(np.arange(30.0)), "rmse", AMPLE) == []
+    assert baseline_scores(dataset(np.arange(30.0)), RMSE, AMPLE) == []
 
 
 def test_a_class_that_no_training_row_has_keeps_the_others_in_place():
     y = np.r_[1, np.tile([0, 2], 150)]
-    assert baseline_scores(dataset(y, y, n_classes=3, folds=1), "error_rate", AMPLE) == [1 / 101]
+    assert baseline_scores(dataset(y, y, n_classes=3, folds=1), METRICS["error_rate"], AMPLE) == [1 / 101]
 
 
 @settings(derandomize=True, database=None, deadline=None, max_examples=150)
@@ -107,5 +108,5 @@ def test_any_small_table_gets_finite_scores(rows, n_classes, missing, seed):
     codes = rng.integers(-2, 500, rows) if seed % 2 else None
     weights = rng.integers(3, size=rows).astype(float) if seed > 3 else None
     data = replace(dataset(y, numbers, codes, n_classes, folds=1), weights=weights)
-    [score] = baseline_scores(data, "log_loss" if n_classes else "rmse", AMPLE)
+    [score] = baseline_scores(data, "log_loss" if n_classes else RMSE, AMPLE)
     assert np.isfinite(score)

@@ -78,7 +78,7 @@ def test_at_the_disk_limit_a_run_is_refused_until_a_version_is_deleted(moons, qu
 def test_a_model_file_holds_every_hyperparameter_and_its_errors(moons):
     with np.load(moons.path / "studies/moons/models/1.npz") as file:
         metadata = json.loads(file["metadata"].tobytes())
-    assert all(member["recipe"].keys() == DOMAINS.keys() for member in metadata["members"])
+    assert all(each["recipe"].keys() == DOMAINS.keys() for each in metadata["networks"])
     assert metadata["result"]["expected_error"] == load(moons, "moons").summary()["expected_error"]
 
 

@@ -16,7 +16,7 @@ import sweeps
 from sweeps.cli.report import report
 from sweeps.diagnosis.verdict import VERDICT_NAMES, Diagnosis
 from sweeps.formatting import format_number
-from sweeps.model.build import build_model
+from sweeps.model.build import select_members
 from sweeps.report.html.axes import linear_axis
 from sweeps.report.html.chart import Chart
 from sweeps.report.html.page import report_page
@@ -37,7 +37,7 @@ def run(root, source, name, space, **options):
     record = sweeps.run(source, directory=root, name=name, space=space, **options).record
     folder = StudyFolder(root, name)
     data = load_snapshot(folder.data)
-    return record, data, build_model(record, data, folder) if record.best else None
+    return record, select_members(record, data, folder) if record.best else None
 
 
 @pytest.fixture(scope="module")
@@ -112,16 +112,16 @@ def test_the_leaderboard_lists_every_trial_from_the_best_down(binary):
 
 @pytest.mark.parametrize("study", ["binary", "regression"])
 def test_no_test_row_reaches_the_page(study, request):
-    record, data, built = request.getfixturevalue(study)
+    record, selection = request.getfixturevalue(study)
+    data = selection.data
     numbers, y = data.features.numbers.copy(), data.y.copy()
     numbers[data.test], y[data.test] = 1e6, 1 - y[data.test]
     spoiled = replace(data, features=data.features._replace(numbers=numbers), y=y)
-    assert report_page(record, spoiled, built) == report_page(record, data, built)
+    assert report_page(record, replace(selection, data=spoiled)) == report_page(record, selection)
 
 
 def test_the_confusion_matrix_counts_each_row_once_under_repeated_folds(binary):
-    _, data, built = binary
-    held = held_out(built, data)
+    held = held_out(binary[1])
     _, counts = confusion_counts(held, 2)
     assert counts.sum() == 800
     assert counts.tolist() == confusion_matrix(held.y, held.outputs[:, 0] > 0).tolist()
@@ -130,7 +130,7 @@ def test_the_confusion_matrix_counts_each_row_once_under_repeated_folds(binary):
 def test_of_many_classes_the_most_mistaken_are_shown():
     y = np.arange(100).repeat(3)
     predicted = np.where(y >= 88, y - 1, y)
-    shown, counts = confusion_counts(HeldOut(np.arange(300), np.eye(100)[predicted], y, np.ones(300)), 100)
+    shown, counts = confusion_counts(HeldOut(np.arange(300), None, y, None, predicted), 100)
     assert shown.tolist() == list(range(88, 100))
     assert counts.tolist() == (3 * np.eye(12, 13, -1) + 3 * np.eye(12, 13, 12)).tolist()
 
@@ -138,42 +138,42 @@ def test_of_many_classes_the_most_mistaken_are_shown():
 def test_calibration_by_hand():
     p, y = np.array([0.15] * 10 + [0.92, 0.98]), np.array([1] * 2 + [0] * 8 + [1, 0])
     weights = np.array([1.0] * 10 + [3, 1])
-    low, high = calibration_bins(HeldOut(np.arange(12), np.log(p / (1 - p))[:, None], y, weights))
+    low, high = calibration_bins(HeldOut(np.arange(12), np.log(p / (1 - p))[:, None], y, weights, None))
     assert (*low[:3], *low.interval) == pytest.approx((10, 0.15, 0.2, 0.0567, 0.5098), abs=1e-4)
     assert high[:3] == pytest.approx((2, 0.935, 0.75))
 
 
 def test_the_surface_is_the_models_and_the_right_way_up(regression):
-    _, data, built = regression
+    data, model = regression[1].data, regression[1].ensemble()
     x, y = linear_axis("", -2, 1), linear_axis("", 0, 2)
-    surface = outputs_over(Chart(x, y), built.model)
+    surface = outputs_over(Chart(x, y), model)
     corners = np.array([[x.low, y.high], [x.high, y.high], [x.low, y.low]])
-    expected = built.model.outputs(data.features.take(slice(3))._replace(numbers=corners))
+    expected = model.outputs(data.features.take(slice(3))._replace(numbers=corners))
     assert surface[[0, 0, -1], [0, -1, 0]] == pytest.approx(expected, abs=1e-4)
 
 
 def test_two_thousand_trials_stay_under_five_megabytes(binary):
-    record, data, built = binary
+    record, selection = binary
     trials = tuple(record.trials[n % 12].model_copy(update={"number": n}) for n in range(2000))
-    page = report_page(record.changed(trials=trials), data, built)
+    page = report_page(record.changed(trials=trials), selection)
     assert page.count("<tr class") == 2000
     assert len(page.encode()) < 5_000_000
 
 
 def test_gaps_in_trial_numbers_and_a_failed_trial(binary):
-    record, data, built = binary
+    record, selection = binary
     trials = [trial.model_copy(update={"number": 5 + 3 * trial.number}) for trial in record.trials]
     trials.append(Trial(number=70, state="failed", params=record.best.params, failure="its worker died"))
     record = record.changed(trials=tuple(trials))
-    page, rows = report_page(record, data, built), leaderboard_rows(record)
+    page, rows = report_page(record, selection), leaderboard_rows(record)
     assert "1 failed" in words(page) and "trial 70: failed" in page and "of trials 0 to 70" in page
     assert [row["number"] for row in rows] == [*(trial.number for trial in record.ranking), 70]
     assert (rows[-1]["diagnosis"], rows[-1]["dev_error"]) == ("failed", None)
 
 
 def test_a_study_without_trials(binary):
-    record, data, _ = binary
-    assert "No trial has finished" in report_page(record.changed(trials=(), results=()), data, None)
+    record, _ = binary
+    assert "No trial has finished" in report_page(record.changed(trials=(), results=()), None)
 
 
 def test_the_command_writes_beside_the_study_or_where_told(root, binary):
