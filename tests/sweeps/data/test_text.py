@@ -5,7 +5,7 @@ import pytest
 import sweeps
 from sweeps.data.text import count_ngrams, fit_text_encoder
 
-ENGLISH = " ", ["great", "lovely"], ["awful", "broken"], ["the", "box", "came", "on", "time", "and", "it", "was", "blue"]
+ENGLISH = " ", ["great", "lovely"], ["awful", "broken"], ["the", "box", "came", "on", "time", "blue"]
 JAPANESE = "", ["最高", "素敵"], ["最悪", "故障"], ["商品", "が", "届き", "ました", "箱", "は", "青い"]
 
 

@@ -108,5 +108,5 @@ def test_any_small_table_gets_finite_scores(rows, n_classes, missing, seed):
     codes = rng.integers(-2, 500, rows) if seed % 2 else None
     weights = rng.integers(3, size=rows).astype(float) if seed > 3 else None
     data = replace(dataset(y, numbers, codes, n_classes, folds=1), weights=weights)
-    [score] = baseline_scores(data, "log_loss" if n_classes else RMSE, AMPLE)
+    [score] = baseline_scores(data, training_loss(n_classes), AMPLE)
     assert np.isfinite(score)
