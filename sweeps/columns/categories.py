@@ -1,78 +1,92 @@
 """The levels of a category, and the code of each cell."""
 
 import re
-from collections.abc import Collection
+import unicodedata
+from collections.abc import Collection, Hashable
 from decimal import Decimal
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sweeps.columns import MISSING_LEVEL, UNSEEN_LEVEL
-from sweeps.columns.cells import Text
+from sweeps.columns.cells import Strings
+from sweeps.columns.numbers import TRUTH
 from sweeps.io.source import MISSING_WORDS
 
-BOOLEAN_LEVELS = ("false", "true")
-
-_TRUTH = dict.fromkeys(("true", "t", "yes", "y", "1"), 1) | dict.fromkeys(("false", "f", "no", "n", "0"), 0)
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,3})?")
 _WHOLE_WITH_POINT = re.compile(r"^(-?\d+)\.0+$")
 _CODE_LIKE_NA = re.compile(r"[A-Z]{2}|EMEA|APAC|LATAM")
 
 
-def present_values(text: Text) -> list[str]:
-    """The distinct cells that are not missing. Beside `EU` or `FR`, `NA` is a place."""
-    values: list[str] = text.distinct.to_pylist()
-    present = [value for value in values if value not in MISSING_WORDS]
-    if "NA" in values and not is_boolean(present) and any(map(_CODE_LIKE_NA.fullmatch, present)):
-        present.append("NA")
+def count_values(strings: Strings) -> dict[str, int]:
+    """The rows of each distinct cell that is not missing. Beside `EU` or `FR`, `NA` is a region."""
+    counts = dict(zip(strings.distinct.to_pylist(), strings.counts.tolist(), strict=True))
+    present = {value: count for value, count in counts.items() if value not in MISSING_WORDS}
+    if "NA" in counts and not is_boolean(present) and any(map(_CODE_LIKE_NA.fullmatch, present)):
+        present["NA"] = counts["NA"]
     return present
 
 
 def is_boolean(values: Collection[str]) -> bool:
-    if len(values) > 12:
-        return False
-    spellings = {value.casefold() for value in values}
+    spellings = {value.casefold() for value in values} if len(values) <= 12 else set()
     letters = spellings & set("tfyn")  # "t" beside "n" more likely abbreviates something else
     return (
-        {_TRUTH.get(spelling) for spelling in spellings} == {0, 1}
+        {TRUTH.get(spelling) for spelling in spellings} == {0, 1}
         and (letters <= set("tf") or letters <= set("yn"))
         and not spellings <= {"0", "1"}
     )
 
 
-def levels_of(text: Text) -> tuple[str, ...]:
-    values = present_values(text)
-    if is_boolean(values):
-        return BOOLEAN_LEVELS
+def fold(value: str) -> str:
+    """The value without its case, its spacing, full-width letters or a final full stop."""
+    return "".join(unicodedata.normalize("NFKC", value).split()).casefold().removesuffix(".")
+
+
+def case_matters(values: Collection[str]) -> bool:
+    """Whether case is what tells these apart, as in an alphabet or in the genotypes AA, Aa and aa."""
+    if len(values) > 30:
+        return all(len(value) == 1 for value in values)
+    return len(values) > 1 and len(set(map(fold, values))) == 1
+
+
+def find_levels(counts: dict[str, int], case_sensitive: bool) -> tuple[str, ...]:
+    """The sorted levels. Of those that differ only in case or spacing, the commonest stands for all."""
+    if is_boolean(counts):
+        return ("false", "true")
+    values = counts if case_sensitive else {fold(value): value for value in sort_by_count(counts)}.values()
     # One missing value makes pandas write every 7 as 7.0.
     return tuple(sorted({_WHOLE_WITH_POINT.sub(r"\1", value) if "." in value else value for value in values}))
 
 
-def level_key(value: str, boolean: bool) -> str | int | Decimal:
+def sort_by_count(counts: dict[str, int]) -> list[str]:
+    return sorted(sorted(counts), key=counts.__getitem__)
+
+
+def level_key(value: str, boolean: bool, case_sensitive: bool) -> Hashable:
     """What two spellings of one level have in common."""
     if _NUMBER.fullmatch(value):
         return Decimal(value)
-    if boolean and value.casefold() in _TRUTH:
-        return _TRUTH[value.casefold()]
-    return value.casefold() if len(value) > 1 else value  # the letters a and A are different things
+    if boolean and value.casefold() in TRUTH:
+        return TRUTH[value.casefold()]
+    if case_sensitive:  # a spelling that is no level itself still finds one in another case
+        return value.casefold() if len(value) > 1 else value
+    return fold(value)
 
 
-def level_codes(text: Text, levels: tuple[str, ...]) -> NDArray[np.int32]:
-    by_spelling, by_key, boolean = _dictionaries(levels)
-
-    def code(value: str) -> int:
-        if value in by_spelling:
-            return by_spelling[value]
-        if value in MISSING_WORDS:
-            return MISSING_LEVEL
-        return by_key.get(level_key(value, boolean), UNSEEN_LEVEL)
-
-    return np.array([code(value) for value in text.distinct.to_pylist()], dtype=np.int32)[text.codes]
+def level_codes(strings: Strings, levels: tuple[str, ...], case_sensitive: bool) -> NDArray[np.int32]:
+    exact, by_key, boolean = _index_levels(levels, case_sensitive)
+    key = partial(level_key, boolean=boolean, case_sensitive=case_sensitive)
+    cells = strings.distinct.to_pylist()
+    codes = [exact[cell] if cell in exact else by_key.get(key(cell), UNSEEN_LEVEL) for cell in cells]
+    return np.array(codes, dtype=np.int32)[strings.codes]
 
 
-@lru_cache(maxsize=64)  # every chunk of new rows asks again
-def _dictionaries(levels: tuple[str, ...]) -> tuple[dict[str, int], dict[str | int | Decimal, int], bool]:
-    boolean = is_boolean(levels) or levels == ("0", "1")
-    by_spelling = {level: code for code, level in enumerate(levels)}
-    return by_spelling, {level_key(level, boolean): code for level, code in by_spelling.items()}, boolean
+@lru_cache(maxsize=64)  # every batch of new rows asks again
+def _index_levels(
+    levels: tuple[str, ...], case_sensitive: bool
+) -> tuple[dict[str, int], dict[Hashable, int], bool]:
+    boolean = is_boolean(levels) or levels in (("0", "1"), ("0.0", "1.0"))
+    codes = {level: code for code, level in enumerate(levels)}
+    by_key = {level_key(level, boolean, case_sensitive): code for level, code in codes.items()}
+    return dict.fromkeys(MISSING_WORDS, MISSING_LEVEL) | codes, by_key, boolean

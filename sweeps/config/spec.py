@@ -25,10 +25,14 @@ class ReadingSpec(Section):
     sheet: str | int | None = None  # a name, or a position from 1
     separator: str | None = Field(default=None, min_length=1, max_length=1)
     encoding: str | None = None
+    quotes: bool | None = None  # False makes them ordinary characters
+    fill_merged: bool | None = None  # whether a merged cell's value holds for all its rows
     header: bool | None = None
     decimal: DecimalMark | None = None
     day_first: bool | None = None
     date_format: str | None = None  # in strptime's notation
+    first_year: int | None = Field(default=None, ge=1700, le=2100)  # of the century that two digits mean
+    utc: bool | None = None  # True converts times with an offset, which otherwise keep their local hour
 
 
 class DataSpec(ReadingSpec):
@@ -42,6 +46,8 @@ class DataSpec(ReadingSpec):
     class_weight: Literal["balanced"] | dict[str, float] | None = None
     ignore: tuple[str, ...] = ()
     kinds: dict[str, Kind] = Field(default_factory=dict)
+    case_sensitive: tuple[str, ...] = ()  # columns whose levels stay apart if case or spacing differs
+    target_missing: tuple[str | int | float, ...] | None = None  # the values that mean "no target"
     image_shape: tuple[int, int] | tuple[int, int, int] | None = None  # height, width, channels
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import datetime, timedelta
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -36,6 +37,13 @@ def profile(table: Table) -> dict[str, Any]:
         "test_rows": table.test_rows,
         "rows_without_target": table.rows_without_target,
         "duplicate_rows": _count_duplicates(features, y),
+        "reading": {
+            "file": schema.reading.model_dump(exclude_none=True) | {"header": schema.has_header},
+            "columns": {
+                column.name: column.model_dump(mode="json", exclude_defaults=True, exclude={"name", "levels"})
+                for column in (*schema.used_columns, schema.target_column)
+            },
+        },
         "warnings": [*table.warnings, *_find_warnings(schema, features, y)],
     }
     if not schema.classes:
@@ -75,16 +83,10 @@ def _summaries(numbers: NDArray[np.float64]) -> list[dict[str, Any]]:
         total += np.where(is_missing, 0, block).sum(axis=0)
         missing += is_missing.sum(axis=0)
     means = total / np.where(missing < rows, rows - missing, np.nan)
+    figures = np.column_stack([means, np.fmin.reduce(numbers), np.fmax.reduce(numbers)])
     return [
-        {
-            "missing": int(count),
-            "mean": _json_number(mean),
-            "min": _json_number(low),
-            "max": _json_number(high),
-        }
-        for count, mean, low, high in zip(
-            missing, means, np.fmin.reduce(numbers), np.fmax.reduce(numbers), strict=True
-        )
+        {"missing": int(count), **dict(zip(("mean", "min", "max"), map(_json_number, row), strict=True))}
+        for count, row in zip(missing, figures, strict=True)
     ]
 
 
@@ -114,9 +116,8 @@ def _count_duplicates(features: Features, y: NDArray[Any]) -> int:
     hashes, step = np.empty(len(y), dtype=np.uint64), 1 + _BLOCK_CELLS // width
     for start in range(0, len(y), step):
         rows = slice(start, start + step)
-        bits = (
-            np.column_stack([features.numbers[rows], features.codes[rows], texts[rows], y[rows]]) + 0.0
-        ).view(np.uint64)
+        block = np.column_stack([features.numbers[rows], features.codes[rows], texts[rows], y[rows]])
+        bits = (block + 0.0).view(np.uint64)
         bits ^= bits >> 32  # whole numbers differ only in their high bits, which a product would lose
         hashes[rows] = bits @ multipliers
     hashes.sort()
@@ -131,20 +132,12 @@ def _find_warnings(schema: Schema, features: Features, y: NDArray[Any]) -> Itera
         )
     for name in _row_counters(schema, features.numbers)[:MAX_NAMED]:
         yield f"Column {name!r} counts the rows. If it is an index, leave it out with {option('ignore')}."
-    if schema.classes:
-        yield from _class_warnings(schema, y)
-
-
-def _class_warnings(schema: Schema, y: NDArray[Any]) -> Iterator[str]:
+    if not schema.classes:
+        return
     counts = dict(zip(schema.classes, np.bincount(y, minlength=len(schema.classes)), strict=True))
     if rare := [f"{label!r} ({count})" for label, count in counts.items() if count < RARE_CLASS_ROWS]:
         listed = ", ".join(rare[:MAX_NAMED]) + (", …" if rare[MAX_NAMED:] else "")
         yield f"Some classes have too few rows to learn or to score well: {listed}."
-    spellings: dict[str, str] = {}
-    for label in schema.classes:
-        if len(label) > 1 and (other := spellings.setdefault(label.casefold(), label)) != label:
-            yield f"The labels {other!r} and {label!r} are two classes. If they are one, spell them alike."
-            break
 
 
 def _row_counters(schema: Schema, numbers: NDArray[np.float64]) -> list[str]:
@@ -154,9 +147,7 @@ def _row_counters(schema: Schema, numbers: NDArray[np.float64]) -> list[str]:
 
 def _leaking_columns(schema: Schema, features: Features, y: NDArray[Any]) -> list[str]:
     """Columns that predict the target alone: sorted by one, neighbours nearly always share their target."""
-    names = [column.name for column in schema.columns for _ in column.number_names] + list(
-        schema.category_names
-    )
+    names = [*(each.name for each in schema.columns for _ in each.number_names), *schema.category_names]
     if not names:
         return []
     rows = _sample(y, bool(schema.classes), int(np.clip(SAMPLED_CELLS // len(names), 300, SAMPLED_ROWS)))
@@ -173,9 +164,7 @@ def _leaking_columns(schema: Schema, features: Features, y: NDArray[Any]) -> lis
         ranks = np.searchsorted(np.sort(y), y).astype(np.float64)
         by_chance = 2 * ranks.var() * (len(y) - 1)
         observed = (np.diff(ranks[order]) ** 2).sum(axis=1)
-    return list(
-        dict.fromkeys(names[index] for index in np.flatnonzero(observed < (1 - LEAK_SCORE) * by_chance))
-    )
+    return list(dict.fromkeys(compress(names, observed < (1 - LEAK_SCORE) * by_chance)))
 
 
 def _sample(y: NDArray[Any], by_class: bool, size: int) -> Rows:

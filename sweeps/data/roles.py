@@ -6,13 +6,16 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from sweeps.columns.categories import level_codes, levels_of
-from sweeps.columns.cells import Cells, Numbers, Text, as_text
+from sweeps.columns.categories import count_values, find_levels, level_codes
+from sweeps.columns.cells import Cells, Strings, as_strings, per_row
+from sweeps.columns.convert import parse
+from sweeps.columns.identifiers import ROW_INDEX
 from sweeps.columns.inference import Inference
+from sweeps.columns.schema import Column
 from sweeps.config.spec import DataSpec, Kind
 from sweeps.data.dataset import MISSING_LEVEL, Rows
 from sweeps.errors import SweepsError, option, suggest
-from sweeps.io.names import NameFinder
+from sweeps.io.names import NameFinder, positions
 from sweeps.io.source import Source
 
 
@@ -42,13 +45,18 @@ def assign_roles(data: DataSpec, source: Source) -> Roles:
         raise SweepsError(
             f"The target {target!r} cannot be ignored, or be the group, order or weight. Name another column."
         )
+    if target in source.index_names:
+        raise SweepsError(
+            f"{target!r} is the table's stored index. To predict it, save it with reset_index()."
+        )
     if target in stated:
         raise SweepsError(
             f"{option('kinds')} is for features, and {target!r} is the target. Use {option('task')} for it."
         )
 
     ignored = {name: "ignored on request" for name, kind in stated.items() if kind == "ignored"}
-    for name, why in ((group, "the group"), (weight, "the row weight")):
+    reasons = {group: "the group", weight: "the row weight"}
+    for name, why in (dict.fromkeys(source.index_names, ROW_INDEX) | reasons).items():
         if name is not None and name not in stated:
             ignored[name] = why
     kinds: dict[str, Kind] = {name: kind for name, kind in stated.items() if name not in ignored}
@@ -61,8 +69,9 @@ def assign_roles(data: DataSpec, source: Source) -> Roles:
 
 def _default_target(source: Source) -> str:
     """Arrays follow a convention: `y`, or else the last column. Other tables must be told."""
-    if source.types and not source.has_header:
-        return "y" if "y" in source.names else source.names[-1]
+    names = [name for name in source.names if name not in source.index_names]
+    if source.types and (not source.has_header or names == positions(len(names))):
+        return "y" if "y" in names else names[-1]
     raise SweepsError(f"Name the column to predict with {option('target')}. {suggest('', source.names)}")
 
 
@@ -74,42 +83,42 @@ def _check_pixels(shape: tuple[int, ...], columns: int) -> None:
         )
 
 
-def read_groups(text: Text) -> NDArray[np.int32]:
-    """Group numbers. A row without a group is a group of its own."""
-    levels = levels_of(text)
-    groups = level_codes(text, levels)
+def read_groups(strings: Strings, case_sensitive: bool) -> tuple[NDArray[np.int32], set[str]]:
+    """Each row's group number, and the groups' names. A row without a group is a group of its own."""
+    levels = find_levels(count_values(strings), case_sensitive)
+    groups = level_codes(strings, levels, case_sensitive)
     alone = groups == MISSING_LEVEL
     groups[alone] = len(levels) + np.arange(alone.sum())
-    return groups
+    return groups, set(levels)
 
 
-def read_order(name: str, cells: Cells, row_numbers: Rows, inference: Inference) -> NDArray[np.float64]:
-    order = _row_values(cells, inference.number(name, cells)[1])
-    if isinstance(cells, Text) and np.isnan(order).any():
-        days = inference.date(name, cells)[1][cells.codes]
-        order = min(order, days, key=lambda values: np.isnan(values).sum())
-    _require(
-        np.isfinite(order), f"To order by {name!r}, every row needs a date or a number", cells, row_numbers
-    )
+def infer_order(name: str, cells: Cells, inference: Inference) -> Column:
+    column, values = inference.number(name, cells)
+    if isinstance(cells, Strings) and np.isnan(values).any():
+        dates, days = inference.date(name, cells)
+        if np.isnan(days).sum() < np.isnan(values).sum():
+            return dates.replace(utc=True)  # what came first does not depend on the zone
+    return column
+
+
+def read_order(column: Column, cells: Cells, row_numbers: Rows) -> NDArray[np.float64]:
+    order = np.array(per_row(cells, parse(column, cells)))
+    rule = f"To order by {column.name!r}, every row needs a date or a number"
+    _require(np.isfinite(order), rule, cells, row_numbers)
     return order
 
 
-def read_weights(name: str, cells: Cells, row_numbers: Rows, inference: Inference) -> NDArray[np.float64]:
-    weights = _row_values(cells, inference.number(name, cells)[1])
-    is_valid = np.isfinite(weights) & (weights >= 0)
-    _require(is_valid, f"To weight by {name!r}, every row needs a number of at least 0", cells, row_numbers)
+def read_weights(column: Column, cells: Cells, row_numbers: Rows) -> NDArray[np.float64]:
+    weights = np.array(per_row(cells, parse(column, cells)))
+    rule = f"To weight by {column.name!r}, every row needs a number of at least 0"
+    _require(np.isfinite(weights) & (weights >= 0), rule, cells, row_numbers)
     if not weights.any():
-        raise SweepsError(f"Every weight in {name!r} is 0. Give some rows a positive weight.")
+        raise SweepsError(f"Every weight in {column.name!r} is 0. Give some rows a positive weight.")
     return weights
 
 
-def _row_values(cells: Cells, values: NDArray[np.float64]) -> NDArray[np.float64]:
-    return values.copy() if isinstance(cells, Numbers) else values[cells.codes]
-
-
 def _require(is_valid: NDArray[np.bool_], rule: str, cells: Cells, row_numbers: Rows) -> None:
-    if not is_valid.all():
-        row = int(is_valid.argmin())
-        cell = as_text(cells.take(np.array([row]))).cell(0)
-        found = repr(cell[:60]) if cell else "nothing"
-        raise SweepsError(f"{rule}, and row {row_numbers[row]} holds {found}. Mend or remove that row.")
+    if len(rows := np.flatnonzero(~is_valid)[:1]):
+        cell = as_strings(cells.take(rows)).cell(0)
+        found = "nothing" if cell in ("", "nan") else repr(cell)
+        raise SweepsError(f"{rule}, and row {row_numbers[rows[0]]} holds {found}. Mend or remove that row.")

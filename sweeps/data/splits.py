@@ -137,9 +137,8 @@ def _stratified_parts(strata: Rows, count: int, rng: np.random.RandomState) -> R
         parts[np.lexsort((rng.random(len(strata)), strata))] = np.arange(len(strata)) % count
         return parts
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # the profile names rare classes
-        for part, (_, dev) in enumerate(
-            StratifiedKFold(count, shuffle=True, random_state=rng).split(parts, strata)
-        ):
+        folds = StratifiedKFold(count, shuffle=True, random_state=rng).split(parts, strata)
+        for part, (_, dev) in enumerate(folds):
             parts[dev] = part
     return parts
 
@@ -156,11 +155,8 @@ def _stratified_sample(strata: Rows, fraction: float, rng: np.random.RandomState
         # To stratify, scikit-learn needs two rows of each stratum, and room for each on both sides.
         sizes = np.bincount(strata[rows])
         labels = np.where(sizes[strata[rows]] > 1, strata[rows], sizes.argmax())
-        has_room = len(np.unique(labels)) <= min(wanted, len(rows) - wanted)
-        kept, _ = train_test_split(
-            rows, test_size=wanted, stratify=labels if has_room else None, random_state=rng
-        )
-        is_held[kept] = False
+        stratify = labels if len(np.unique(labels)) <= min(wanted, len(rows) - wanted) else None
+        is_held[train_test_split(rows, test_size=wanted, stratify=stratify, random_state=rng)[0]] = False
     return is_held
 
 

@@ -10,21 +10,21 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from sweeps.columns.categories import level_codes, levels_of
-from sweeps.columns.cells import Cells, Text, as_text, count_missing, keep_rows, read_columns
+from sweeps.columns.categories import level_codes
+from sweeps.columns.cells import Cells, Strings, as_strings, read_columns
 from sweeps.columns.convert import Converter
 from sweeps.columns.inference import Inference
 from sweeps.columns.schema import Column, Schema
 from sweeps.columns.target import infer_target, read_target
 from sweeps.config.spec import DataSpec, ReadingSpec
 from sweeps.data.dataset import Features
-from sweeps.data.new_rows import feature_decimals, match_names, open_like
-from sweeps.data.roles import Roles, assign_roles, read_groups, read_order, read_weights
+from sweeps.data.new_rows import match_names, open_like, wanted_features
+from sweeps.data.roles import Roles, assign_roles, infer_order, read_groups, read_order, read_weights
 from sweeps.errors import SweepsError, option, suggest
 from sweeps.io import builtin
 from sweeps.io.names import UNNAMED, NameFinder, normalize_name
 from sweeps.io.readers import Input, open_source
-from sweeps.io.source import Request, Source
+from sweeps.io.source import MISSING_WORDS, Request, Source
 
 MIN_ROWS = 5
 HASHED_BLOCK_CELLS = 2**14
@@ -58,23 +58,14 @@ class Table:
         Stored studies recognise their table by it, so what it hashes must never change.
         """
         ranks = None if self.order is None else np.unique(self.order, return_inverse=True)[1]
-        arrays: list[Any] = [
-            self.features.numbers,
-            self.features.codes,
-            self.y,
-            self.weights,
-            self.groups,
-            ranks,
-        ]
+        numbers, codes, texts = self.features
+        arrays: list[Any] = [numbers, codes, self.y, self.weights, self.groups, ranks]
         if self.schema.text_names:
-            arrays.append(self.features.texts)
+            arrays.append(texts)
         description = [
             self.schema.task,
             [label.casefold().removesuffix(".0") for label in self.schema.classes],
-            [
-                (normalize_name(column.name), column.kind, column.levels)
-                for column in self.schema.used_columns
-            ],
+            [(normalize_name(each.name), each.kind, each.levels) for each in self.schema.used_columns],
             [None if array is None else array.shape for array in arrays],
             [self.test_rows, self.balance_classes],
         ]
@@ -95,10 +86,11 @@ def read_table(
     """
     data, source = _open(data, rows, like)
     roles = assign_roles(data, source)
-    table, group_names = _read_training_rows(data, source, roles, like)
+    table, group_names = _read_rows(Inference(source, data), roles, like)
+    if len(table.y) < MIN_ROWS:
+        raise _too_few_rows(len(table.y))
     pa.default_memory_pool().release_unused()
-    test = data.test if test_rows is None else test_rows
-    if test is not None:
+    if (test := data.test if test_rows is None else test_rows) is not None:
         try:
             table = _append_test_rows(table, test, roles, group_names)
         except SweepsError as error:
@@ -116,90 +108,91 @@ def _open(data: DataSpec, rows: Input, like: Schema | None) -> tuple[DataSpec, S
         if data.target is None or NameFinder(list(rows)).get(data.target) == known.target:
             # Stating the kinds keeps the pixels that are blank in every digit.
             kinds = {name: "number" for name in rows if name not in (known.target, *named)} | data.kinds
-            data = data.model_copy(
-                update={"target": known.target, "task": data.task or known.task, "kinds": kinds}
-            )
-    request = Request(data, [*named, *data.ignore, *data.kinds])
+            task = data.task or known.task
+            data = data.model_copy(update={"target": known.target, "task": task, "kinds": kinds})
+    request = Request([*named, *data.ignore, *data.kinds], data, like.reading if like else ReadingSpec())
     source = open_source(data.path if rows is None else rows, request)
-    return data, match_names(source, like) if like else source
+    if like:  # `first_year` is for an order that the schema has no column for
+        return data.model_copy(update={"first_year": like.reading.first_year}), match_names(source, like)
+    return data, source
 
 
-def _read_training_rows(
-    data: DataSpec, source: Source, roles: Roles, like: Schema | None
-) -> tuple[Table, Text | None]:
-    """The table, and each row's group as it is written."""
-    inference = Inference(source, data)
-    # A column that was empty or constant may have changed into a feature, so it is looked at again.
-    stored = (
-        {each.name: each for each in like.columns if each.why not in ("empty", "constant")} if like else {}
-    )
-    kinds = roles.kinds | {name: column.kind for name, column in stored.items() if column.kind != "ignored"}
-    strings = {roles.target, roles.group, *source.categorical}
-    strings |= {name for name, kind in kinds.items() if kind != "number"}
-    decimals = {name: column.decimal for name, column in stored.items() if column.kind == "number"}
-    cells, row_numbers = read_columns(
-        source,
-        {name: None if name in strings else decimals.get(name, inference.decimal) for name in source.names},
-    )
-    _check_enough_rows(len(row_numbers))
+def _read_rows(
+    inference: Inference, roles: Roles, like: Schema | None, is_test: bool = False
+) -> tuple[Table, set[str]]:
+    """The labelled rows, and the names of their groups. Test rows may spell cells their own way."""
+    source = inference.source
+    wanted = dict(wanted_features(like, inference.file_decimal if is_test else None)) if like else {}
+    for name in filter(None, [roles.weight] if is_test else source.names):
+        is_typed_category = source.has_type(name, pa.types.is_dictionary)
+        is_number = roles.kinds.get(name, "number") == "number" and not is_typed_category
+        wanted.setdefault(name, (inference.file_decimal or ".") if is_number else None)
+    wanted |= dict.fromkeys(filter(None, [roles.target, roles.group]))
+    cells, row_numbers = read_columns(source, wanted)
+    if len(row_numbers) < MIN_ROWS and not is_test:
+        raise _too_few_rows(len(row_numbers))
 
-    warnings = list(source.notes)
-    target = as_text(cells.pop(roles.target))
-    schema = like or infer_target(roles.target, target, data.task, inference)
+    warnings: list[str] = []
+    target = cells.pop(roles.target)
+    schema = like or infer_target(roles.target, target, inference)
+    if is_test:
+        schema = schema.model_copy(update={"target_column": inference.adapt(schema.target_column, target)[0]})
     y, is_labelled = read_target(schema, target, Converter(row_numbers, warnings.append))
-    labelled = keep_rows(cells, is_labelled)
+    if not len(labelled := np.flatnonzero(is_labelled)):
+        raise SweepsError(f"No row has a value of {roles.target!r}. For such rows, use `sweeps predict`.")
     row_numbers = row_numbers[labelled]
-    _check_enough_rows(len(labelled))
+    for name in cells if len(labelled) < len(y) else ():  # one column at a time, to spare memory
+        cells[name] = cells[name].take(labelled)
 
-    group_names = as_text(cells[roles.group]) if roles.group else None
-    order = weights = None
-    if roles.order_by:
-        order = read_order(roles.order_by, cells[roles.order_by], row_numbers, inference)
-    if roles.weight:
-        weights = read_weights(roles.weight, cells[roles.weight], row_numbers, inference)
+    if is_test:
+        columns = tuple(inference.adapt(column, cells[column.name])[0] for column in schema.used_columns)
+        schema = schema.model_copy(update={"columns": columns})
+    else:
+        schema = _with_columns(schema, cells, roles, inference)
+    order = weights = groups = None
+    group_names: set[str] = set()
+    if roles.order_by and schema.order_column:
+        order = read_order(schema.order_column, cells[roles.order_by], row_numbers)
+    if roles.weight and schema.weight_column:
+        weights = read_weights(schema.weight_column, cells[roles.weight], row_numbers)
+    if roles.group:
+        is_cased = any(each.name == roles.group and each.case_sensitive for each in (like or schema).columns)
+        groups, group_names = read_groups(cells[roles.group], is_cased)
+    missing = tuple(_count_missing(cells.pop(each.name)) for each in schema.columns if each.kind == "ignored")
+    features = Features(*Converter(row_numbers, warnings.append).features(schema, cells))
+    table = Table(schema, features, y[labelled], weights, groups, order, missing_in_ignored=missing)
+    notes = (*source.notes.values(), *warnings)
+    return replace(table, rows_without_target=len(y) - len(labelled), warnings=notes), group_names
 
-    columns = _infer_columns(cells, roles, inference, stored)
-    before_target = set(source.names[: source.names.index(roles.target)])
-    schema = schema.model_copy(
-        update={
-            "columns": columns,
-            "target_position": sum(column.name in before_target for column in columns),
-            "has_header": source.has_header,
-            "reading": ReadingSpec(**data.model_dump(include=set(ReadingSpec.model_fields))),
-        }
+
+def _too_few_rows(rows: int) -> SweepsError:
+    # scikit-learn's estimator checks look for the word "sample".
+    return SweepsError(
+        f"The table has {rows} sample(s) with a target, and a study needs {MIN_ROWS} or more. Add rows."
     )
-    missing = tuple(count_missing(cells.pop(column.name)) for column in columns if column.kind == "ignored")
-    table = Table(
-        schema=schema,
-        features=Features(*Converter(row_numbers, warnings.append).features(schema, cells)),
-        y=y[labelled],
-        weights=weights,
-        groups=None if group_names is None else read_groups(group_names),
-        order=order,
-        rows_without_target=len(y) - len(labelled),
-        missing_in_ignored=missing,
-        warnings=tuple(warnings),
-    )
-    return table, group_names
 
 
-def _check_enough_rows(rows: int) -> None:
-    if rows < MIN_ROWS:  # scikit-learn's estimator checks look for the word "sample"
-        raise SweepsError(
-            f"The table has {rows} sample(s) with a target, and a study needs {MIN_ROWS} or more. Add rows."
-        )
+def _count_missing(cells: Cells) -> int:
+    if isinstance(cells, Strings):
+        return int(cells.counts[cells.among(MISSING_WORDS)].sum())
+    return int(np.isnan(cells).sum())
 
 
-def _infer_columns(
-    cells: dict[str, Cells], roles: Roles, inference: Inference, stored: dict[str, Column]
-) -> tuple[Column, ...]:
-    columns = []
-    for name in inference.source.names:
-        if name in stored:
+def _with_columns(schema: Schema, cells: dict[str, Cells], roles: Roles, inference: Inference) -> Schema:
+    """The schema with this table's columns. Those that it has already are kept as they are."""
+    source, order_by, weight = inference.source, roles.order_by, roles.weight
+    # A column that was empty or constant may have changed into a feature, so it is looked at again.
+    stored = {column.name: column for column in schema.columns if column.why not in ("empty", "constant")}
+    columns: list[Column] = []
+    for name in source.names:
+        if name == roles.target:
+            position = len(columns)
+        elif name in stored:
             columns.append(stored[name])
-        elif name in roles.ignored:
-            columns.append(Column(name=name, kind="ignored", why=roles.ignored[name]))
-        elif name != roles.target:
+        elif why := roles.ignored.get(name):
+            is_cased = name in inference.case_sensitive  # for the names of groups
+            columns.append(Column(name=name, kind="ignored", why=why, case_sensitive=is_cased))
+        else:
             column = inference.column(name, cells[name], roles.kinds.get(name))
             if not (column.why == "empty" and name.startswith(UNNAMED)):  # a margin, or a trailing separator
                 columns.append(column)
@@ -209,46 +202,42 @@ def _infer_columns(
             f"No column is left to predict {roles.target!r} from.{reasons} "
             f"Add features, or set {option('kinds')}."
         )
-    return tuple(columns)
+    stated = inference.options.model_dump(include=set(ReadingSpec.model_fields))
+    update = {
+        "columns": tuple(columns),
+        "target_position": position,
+        "has_header": source.has_header,
+        "reading": ReadingSpec(**stated | source.settings),
+    }
+    if order_by and not schema.order_column:
+        update["order_column"] = infer_order(order_by, cells[order_by], inference)
+    if weight and not schema.weight_column:
+        update["weight_column"] = inference.number(weight, cells[weight])[0]
+    return schema.model_copy(update=update)
 
 
-def _append_test_rows(table: Table, rows: Input, roles: Roles, training_groups: Text | None) -> Table:
-    """The table with more rows, which are read as its schema says."""
-    schema, source = table.schema, open_like(rows, table.schema)
-    NameFinder(source.names).require(schema.target, "to score against")
-    strings = [name for name in source.names if name in (schema.target, roles.group, roles.weight)]
-    inference = Inference(source, schema.reading)
-    cells, row_numbers = read_columns(
-        source, {**feature_decimals(schema, inference), **dict.fromkeys(strings)}
-    )
-
-    warnings = list(source.notes)
-    converter = Converter(row_numbers, warnings.append, new_file=True, decimal=inference.file_decimal)
-    y, is_labelled = read_target(schema, as_text(cells.pop(schema.target)), converter)
-    if not is_labelled.any():
-        raise SweepsError(f"No row has a value of {schema.target!r}. For such rows, use `sweeps predict`.")
-    if not is_labelled.all():
-        warnings.append(f"Rows without a target are left out: {(~is_labelled).sum():,}.")
-    labelled = keep_rows(cells, is_labelled)
-    converter = replace(converter, row_numbers=row_numbers[labelled])
-
-    weights, groups = np.ones(len(labelled)), np.arange(len(labelled), dtype=np.int32)
-    if roles.weight in cells:
-        weights = read_weights(roles.weight, cells[roles.weight], converter.row_numbers, inference)
-    if roles.group in cells and training_groups is not None:
-        names = as_text(cells[roles.group])
-        groups = read_groups(names)
-        if shared := len(set(levels_of(names)).intersection(levels_of(training_groups))):
-            warnings.append(f"{shared:,} of the groups are also trained on, which flatters the test error.")
-    features: Any = zip(table.features, converter.features(schema, cells), strict=True)
+def _append_test_rows(table: Table, rows: Input, roles: Roles, training_groups: set[str]) -> Table:
+    source = open_like(rows, table.schema)
+    NameFinder(source.names).require(roles.target, "to score against")
+    group, weight = (name if name in source.names else None for name in (roles.group, roles.weight))
+    roles = replace(roles, group=group, weight=weight, order_by=None)
+    test, group_names = _read_rows(Inference(source, DataSpec()), roles, table.schema, is_test=True)
+    warnings, count = list(test.warnings), len(test.y)
+    if test.rows_without_target:
+        warnings.append(f"Rows without a target are left out: {test.rows_without_target:,}.")
+    if shared := len(group_names & training_groups):
+        warnings.append(f"{shared:,} of the groups are also trained on, which flatters the test error.")
+    weights = np.ones(count) if test.weights is None else test.weights
+    groups = np.arange(count, dtype=np.int32) if test.groups is None else test.groups
+    features: Any = zip(table.features, test.features, strict=True)
     return replace(
         table,
         features=Features._make(np.concatenate(pair) for pair in features),
-        y=np.append(table.y, y[labelled]),
+        y=np.append(table.y, test.y),
         weights=None if table.weights is None else np.append(table.weights, weights),
         groups=None if table.groups is None else np.append(table.groups, groups + table.groups.max() + 1),
-        order=None if table.order is None else np.append(table.order, np.full(len(labelled), np.nan)),
-        test_rows=len(labelled),
+        order=None if table.order is None else np.append(table.order, np.full(count, np.nan)),
+        test_rows=count,
         warnings=(*table.warnings, *(f"In the test rows: {warning}" for warning in warnings)),
     )
 
@@ -265,7 +254,7 @@ def _apply_class_weights(table: Table, class_weight: Literal["balanced"] | dict[
         return replace(table, balance_classes=True)
     weights = np.ones(len(classes))
     for label, weight in class_weight.items():
-        [code] = level_codes(Text.of(pa.array([label])), classes)
+        [code] = level_codes(as_strings(pa.chunked_array([[label]])), classes, case_sensitive=False)
         if code < 0:
             raise SweepsError(f"{name} names {label!r}, which is no class. {suggest(label, classes)}")
         if weight <= 0:

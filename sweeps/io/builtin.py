@@ -11,10 +11,12 @@ from sweeps.errors import SweepsError, suggest
 PREFIX = "builtin:"
 GENERATED_ROWS = 1_000
 
+Task = Literal["classification", "regression"]
+
 
 class Builtin(NamedTuple):
     target: str
-    task: Literal["classification", "regression"]
+    task: Task
     load: Callable[[], pd.DataFrame]
 
 
@@ -25,27 +27,15 @@ def find_builtin(path: str) -> Builtin:
     return BUILTINS[name]
 
 
-def _digits() -> pd.DataFrame:
-    from sklearn.datasets import load_digits
+def _from_scikit_learn(name: str, target: str, task: Task, **options: bool) -> Builtin:
+    def load() -> pd.DataFrame:
+        from sklearn import datasets
 
-    digits = load_digits()
-    return pd.DataFrame(digits.data, columns=digits.feature_names).assign(digit=digits.target)
+        data = getattr(datasets, f"load_{name}")(**options)
+        labels = data.target_names[data.target] if "target_names" in data else data.target
+        return pd.DataFrame(data.data, columns=data.feature_names).assign(**{target: labels})
 
-
-def _breast_cancer() -> pd.DataFrame:
-    from sklearn.datasets import load_breast_cancer
-
-    cancer = load_breast_cancer()
-    return pd.DataFrame(cancer.data, columns=cancer.feature_names).assign(
-        diagnosis=cancer.target_names[cancer.target]
-    )
-
-
-def _diabetes() -> pd.DataFrame:
-    from sklearn.datasets import load_diabetes
-
-    diabetes = load_diabetes(scaled=False)
-    return pd.DataFrame(diabetes.data, columns=diabetes.feature_names).assign(progression=diabetes.target)
+    return Builtin(target, task, load)
 
 
 def _xor() -> pd.DataFrame:
@@ -76,9 +66,9 @@ def _moons() -> pd.DataFrame:
 
 
 BUILTINS = {
-    "digits": Builtin("digit", "classification", _digits),
-    "breast_cancer": Builtin("diagnosis", "classification", _breast_cancer),
-    "diabetes": Builtin("progression", "regression", _diabetes),
+    "digits": _from_scikit_learn("digits", "digit", "classification"),
+    "breast_cancer": _from_scikit_learn("breast_cancer", "diagnosis", "classification"),
+    "diabetes": _from_scikit_learn("diabetes", "progression", "regression", scaled=False),
     "xor": Builtin("y", "classification", _xor),
     "donut": Builtin("y", "classification", _donut),
     "saddle": Builtin("y", "regression", _saddle),

@@ -1,6 +1,7 @@
-"""Find the table in a grid of text: its header, and the rows that are not data."""
+"""Find the table in a grid of strings: its header, and the rows that are not data."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from itertools import chain, pairwise, zip_longest
 
@@ -10,6 +11,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from sweeps.errors import SweepsError, option
+from sweeps.formatting import pluralize
 from sweeps.io.names import normalize_name, positions, unique_names
 from sweeps.io.source import MISSING_NUMBERS, Batch, Request, Source
 
@@ -30,26 +32,33 @@ def find_table(
     first_data = top + has_header
     body = head[first_data:]
     header = _aligned(head[top], body) if has_header else positions(max(map(len, body[:HEADER_ROWS])))
-    notes: list[str] = []
-    if has_header and body and _looks_like_units(body[0], body[1:]):
+    notes: dict[str, str] = {}
+    if has_header and body and not request.every_row and _looks_like_units(body[0], body[1:]):
         first_data += 1
-        notes.append(f"Row {first_data} holds units or a second header, and is left out.")
+        notes["units"] = f"Row {first_data} holds units or a second header, and is left out."
 
-    def batches() -> Iterator[Batch]:
-        fitted = (_fit(_take(batch, batch.row_numbers > first_data), len(header)) for batch in grid())
-        data = (_take(batch, ~_is_filler(batch, header if has_header else None)) for batch in fitted)
-        for batch, following in pairwise(chain((batch for batch in data if len(batch.row_numbers)), [None])):
+    def rows() -> Iterator[Batch]:
+        below = (batch.filter(batch.row_numbers > first_data) for batch in grid())
+        return (_fit(batch, len(header)) for batch in below if len(batch.row_numbers))
+
+    def data_rows() -> Iterator[Batch]:
+        left_out, first = 0, None
+        for batch, following in pairwise(chain(rows(), [None])):
             assert batch is not None
-            yield batch if following else _without_total(batch, notes)
+            is_filler = _is_filler(batch, header if has_header else None)
+            if is_filler.any():
+                left_out, first = left_out + is_filler.sum(), first or batch.row_numbers[is_filler][0]
+                what = "that held nothing, a comment or the header again"
+                notes["filler"] = f"Left out {pluralize(left_out, 'row')} {what}, from row {first} on."
+            batch = batch.filter(~is_filler)
+            if not following and _ends_with_total(batch, rows):
+                notes["total"] = f"Row {batch.row_numbers[-1]} holds totals, and is left out."
+                batch = batch.filter(batch.row_numbers < batch.row_numbers[-1])
+            if len(batch.row_numbers):
+                yield batch
 
-    return Source(
-        names=unique_names(header),
-        batches=batches,
-        estimated_rows=estimated_rows,
-        has_header=has_header,
-        head=to_columns(body),
-        notes=notes,
-    )
+    batches = rows if request.every_row else data_rows
+    return Source(unique_names(header), batches, estimated_rows, to_columns(body), has_header, notes=notes)
 
 
 def to_columns(rows: Grid, width: int = 1) -> list[pa.Array]:
@@ -59,9 +68,7 @@ def to_columns(rows: Grid, width: int = 1) -> list[pa.Array]:
 
 def best_match(rows: Grid, names: Sequence[str]) -> tuple[int, int]:
     """How many of the names the likeliest header holds, and which row that is."""
-    wanted = {
-        normalize_name(name) for name in names if not name.isdigit()
-    }  # digits may be positions, and data
+    wanted = {normalize_name(name) for name in names if not name.isdigit()}  # digits may be data
     fullest = max(map(_filled, rows), default=0)
     best = (0, 0)
     for index, row in enumerate(rows):
@@ -81,31 +88,37 @@ def _find_top(head: Grid, request: Request) -> tuple[int, bool]:
     """The table's first row, and whether that is a header."""
     rows, stated = head[:HEADER_ROWS], request.options.header
     found, index = best_match(rows, request.names)
-    if found and (stated is not False or request.inherited):
+    if found and stated is not False:
         return index, True
     counts = [_filled(row) for row in rows]
     index = next((index for index, count in enumerate(counts) if 2 * count > max(counts)), 0)
+    if stated is None and request.stored.header:  # names that are all numbers may stand in any order
+        cells = Counter(cell.strip() for cell in head[index])
+        stated = sum(cells[name] == 1 for name in request.names) >= len(request.names) - 1 or None
+    elif stated is None:
+        stated = request.stored.header
     if _looks_like_header(head[index], head[index + 1 :]) if stated is None else stated:
         return index, True
-    return next(index for index, count in enumerate(counts) if count >= min(2, max(counts))), False
+    needed = 0 if request.every_row else min(2, max(counts))  # a lone cell is a title
+    return next(index for index, count in enumerate(counts) if count >= needed), False
 
 
 def _looks_like_header(row: Sequence[str], body: Grid) -> bool:
     cells = [cell.strip() for cell in row]
     if len(cells) > 2 and cells[:-1] == positions(len(cells) - 1) and body:  # as pandas saves an array
         return True
-    above_numbers, above_text = _stands_out(cells, body)
+    above_numbers, above_text = _differs_from_below(cells, body)
     return any(above_numbers) if above_numbers else all(above_text)
 
 
 def _looks_like_units(row: Sequence[str], body: Grid) -> bool:
     if len(body) < 4 or any(_NUMERIC.fullmatch(cell.strip()) for cell in row):
         return False
-    above_numbers, above_text = _stands_out(row, body)
+    above_numbers, above_text = _differs_from_below(row, body)
     return len(row) > 1 and bool(above_numbers) and all(above_numbers + above_text)
 
 
-def _stands_out(row: Sequence[str], body: Grid) -> tuple[list[bool], list[bool]]:
+def _differs_from_below(row: Sequence[str], body: Grid) -> tuple[list[bool], list[bool]]:
     """Whether each filled cell is unlike those below it: first for columns of numbers, then for the rest."""
     above_numbers, above_text = [], []
     for cell, *below in zip_longest(map(str.strip, row), *body[:HEADER_ROWS], fillvalue=""):
@@ -121,18 +134,11 @@ def _stands_out(row: Sequence[str], body: Grid) -> tuple[list[bool], list[bool]]
 
 
 def _aligned(header: Sequence[str], body: Grid) -> list[str]:
-    """R writes row names first and gives them no cell in the header."""
-    rows = [row for row in body if row]
+    """The header's names. R writes row names first and gives them no cell in the header."""
+    rows = [row for row in body if any(row)]
     is_one_short = all(len(row) == len(header) + 1 for row in rows) and any(row[-1].strip() for row in rows)
     has_row_names = is_one_short and len({row[0] for row in rows}) == len(rows)
     return ["", *header] if has_row_names else list(header)
-
-
-def _take(batch: Batch, wanted: NDArray[np.bool_]) -> Batch:
-    if wanted.all():
-        return batch
-    mask = pa.array(wanted)
-    return Batch([column.filter(mask) for column in batch.columns], batch.row_numbers[wanted])
 
 
 def _fit(batch: Batch, width: int) -> Batch:
@@ -171,12 +177,9 @@ def _is_filler(batch: Batch, header: Sequence[str] | None) -> NDArray[np.bool_]:
     return is_filler
 
 
-def _without_total(batch: Batch, notes: list[str]) -> Batch:
-    label = next((column for column in batch.columns if column[-1].as_py().strip()), batch.columns[0])
-    is_total = np.asarray(pc.match_substring_regex(label, _TOTAL))
-    if len(is_total) < 3 or not is_total[-1] or is_total.sum() > 1:
-        return batch
-    note = f"Row {batch.row_numbers[-1]} holds totals, and is left out."
-    if note not in notes:
-        notes.append(note)
-    return _take(batch, ~is_total)
+def _ends_with_total(last: Batch, rows: Callable[[], Iterator[Batch]]) -> bool:
+    """Whether the last row is labelled like `Total`, as no other row of the table is."""
+    cells = [column[-1].as_py() for column in last.columns] if len(last.row_numbers) else [""]
+    index = next((index for index, cell in enumerate(cells) if cell.strip()), 0)
+    totals = (pc.match_substring_regex(batch.columns[index], _TOTAL).true_count for batch in rows())
+    return bool(re.match(_TOTAL, cells[index])) and sum(totals) == 1

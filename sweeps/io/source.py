@@ -1,8 +1,8 @@
 """What every kind of input becomes: named Arrow columns that arrive in batches, within size limits."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -15,6 +15,7 @@ MAX_ROWS = 50_000_000
 MAX_COLUMNS = 20_000
 BYTES_PER_CELL = 20  # reading holds each cell twice as a float64, and training needs room beside the table
 HEAD_ROWS = 1_000
+STRINGS = (pa.string(), pa.large_string())
 
 # These two sets are part of the stored format: a change would alter what stored models predict.
 # Among words, only the first means that a value is missing: "None" and "-" are often real values.
@@ -35,14 +36,21 @@ class Batch(NamedTuple):
     columns: list[pa.Array]
     row_numbers: RowNumbers
 
+    def filter(self, wanted: NDArray[np.bool_]) -> "Batch":
+        if wanted.all():
+            return self
+        mask = pa.array(wanted)
+        return Batch([column.filter(mask) for column in self.columns], self.row_numbers[wanted])
+
 
 @dataclass(frozen=True)
 class Request:
     """What the caller knows about a table before it is opened."""
 
-    options: ReadingSpec
     names: Sequence[str]  # columns that should be there; they point out the sheet and the header
-    inherited: bool = False  # the options are those of the training file, and may not suit this one
+    options: ReadingSpec  # stated for this file
+    stored: ReadingSpec  # how the training file was read, which holds where it suits this one
+    every_row: bool = False  # for prediction: no row is left out as units, totals or empty
 
 
 @dataclass(frozen=True)
@@ -54,10 +62,16 @@ class Source:
     estimated_rows: int
     head: list[pa.Array]  # the first rows of the columns that hold strings
     has_header: bool = True
-    comma_separated: bool = False
-    categorical: frozenset[str] = frozenset()  # columns whose own type says that they are categories
     types: dict[str, pa.DataType] = field(default_factory=dict)  # empty for formats without types
-    notes: list[str] = field(default_factory=list)  # grows while the batches are read
+    index_names: Sequence[str] = ()  # columns that pandas stored as its index
+    settings: dict[str, Any] = field(default_factory=dict)  # the fields of ReadingSpec that were decided
+    notes: dict[str, str] = field(default_factory=dict)  # by topic; complete once the batches are read
+
+    def rename(self, names: list[str]) -> "Source":
+        return replace(self, names=names, types=dict(zip(names, self.types.values(), strict=False)))
+
+    def has_type(self, name: str, test: Callable[[pa.DataType], bool]) -> bool:
+        return name in self.types and test(self.types[name])
 
 
 def check_size(rows: int, columns: int) -> None:
@@ -70,8 +84,8 @@ def check_size(rows: int, columns: int) -> None:
         raise SweepsError(f"The table has more than {MAX_ROWS:,} rows, the limit. Use a sample of them.")
 
 
-def check_memory(rows: int, columns: int, available: int) -> None:
-    needed = rows * columns * BYTES_PER_CELL
+def check_memory(rows: int, columns: int, available: int, held: int = 0) -> None:
+    needed = max(rows * columns * BYTES_PER_CELL, 3 * held)  # long text takes more than its cells' share
     if needed > available:
         raise SweepsError(
             f"About {rows:,} rows of {columns:,} columns need {needed / 1e9:.1f} GB of memory, and "

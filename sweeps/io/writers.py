@@ -1,10 +1,12 @@
 """Write a table that arrives in chunks."""
 
 import gzip
+import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from functools import partial
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
@@ -12,8 +14,10 @@ import pyarrow.compute as pc
 
 from sweeps.errors import SweepsError
 from sweeps.files import atomic_write
+from sweeps.formatting import printable
 
 _FORMULA = r"\s*[=+\-@]|[\t\r]"
+_CONTROL = r"[\x00-\x08\x0b-\x1f\x7f-\x9f]"  # spelled out on stdout, which may lead to a terminal
 _PLAIN_NUMBER = r"\s*[+-]?(\d[\d.,]*|\.\d+)([eE][+-]?\d+)?"
 _NOT_WRITTEN = (".xlsx", ".xlsm", ".xls", ".ods", ".json", ".jsonl", ".npz", ".npy", ".zip", ".bz2", ".xz")
 
@@ -21,7 +25,8 @@ _NOT_WRITTEN = (".xlsx", ".xlsm", ".xls", ".ods", ".json", ".jsonl", ".npz", ".n
 def write_table(chunks: Iterable[pd.DataFrame], out: Path | None) -> None:
     """Write a file, whole or not at all, in the format that its suffix names. None is CSV on stdout."""
     if out is None:
-        _write_text(chunks, sys.stdout, ",")
+        for text in _to_csv(chunks, ","):
+            sys.stdout.write(re.sub(_CONTROL, lambda match: printable(match[0]), text))
         return
     if out.suffix.lower() in _NOT_WRITTEN or out.is_dir():
         raise SweepsError(f"Cannot write {out}. Name a file that ends in .csv, .tsv, .csv.gz or .parquet.")
@@ -40,12 +45,9 @@ def _write_file(chunks: Iterable[pd.DataFrame], path: Path, name: str) -> None:
         _write_parquet(chunks, path)
         return
     separator = "\t" if name.removesuffix(".gz").endswith((".tsv", ".tab")) else ","
-    if name.endswith(".gz"):
-        with gzip.open(path, "wt", compresslevel=3, encoding="utf-8", newline="") as packed:
-            _write_text(chunks, packed, separator)
-    else:
-        with path.open("w", encoding="utf-8", newline="") as file:
-            _write_text(chunks, file, separator)
+    opener: Any = partial(gzip.open, compresslevel=3) if name.endswith(".gz") else open
+    with opener(path, "wt", encoding="utf-8", newline="") as file:
+        file.writelines(_to_csv(chunks, separator))
 
 
 def _write_parquet(chunks: Iterable[pd.DataFrame], path: Path) -> None:
@@ -59,22 +61,19 @@ def _write_parquet(chunks: Iterable[pd.DataFrame], path: Path) -> None:
             writer.write_table(table.cast(first.schema))
 
 
-def _write_text(chunks: Iterable[pd.DataFrame], file: IO[str], separator: str) -> None:
-    """Write CSV. pandas formats numbers several times slower, and Arrow's own writer quotes every word."""
+def _to_csv(chunks: Iterable[pd.DataFrame], separator: str) -> Iterator[str]:
+    """pandas formats numbers several times slower than this, and Arrow's own writer quotes every word."""
     for number, chunk in enumerate(chunks):
         if number == 0:
-            file.write(
-                separator.join(_cells(pd.Series(chunk.columns, dtype="str"), separator).to_pylist()) + "\n"
-            )
+            yield separator.join(_cells(pd.Series(chunk.columns, dtype="str"), separator).to_pylist()) + "\n"
         columns = [_cells(column, separator) for _, column in chunk.items()]
-        lines = pc.binary_join_element_wise(*columns, separator).to_pylist()
-        file.write("\n".join([*lines, ""]))
+        yield "\n".join([*pc.binary_join_element_wise(*columns, separator).to_pylist(), ""])
 
 
 def _cells(column: "pd.Series[Any]", separator: str) -> pa.Array:
     if pd.api.types.is_any_real_numeric_dtype(column):
         return pa.array(column).cast(pa.string()).fill_null("")
-    codes, distinct = column.astype("str").factorize()
+    codes, distinct = column.astype("string").factorize()
     text = pd.Series(distinct, dtype="str")
     # A leading apostrophe stops a spreadsheet from running text as a formula.
     text = text.mask(text.str.match(_FORMULA) & ~text.str.fullmatch(_PLAIN_NUMBER), "'" + text)

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -34,11 +36,11 @@ def save(tmp_path):
 
 @pytest.fixture
 def read(save):
-    """Reads a DataFrame, an array, a path, or the content of a CSV file."""
+    """Reads a table in memory, a path, or the content of a CSV file."""
 
     def read_rows(rows, test_rows=None, like=None, **options):
         options = {"target": "y"} | options
-        if isinstance(rows, pd.DataFrame | np.ndarray):
+        if not isinstance(rows, str | bytes | Path):
             return read_table(DataSpec(**options), rows, test_rows, like=like)
         path = save(rows) if isinstance(rows, str | bytes) else rows
         return read_table(DataSpec(path=str(path), **options), test_rows=test_rows, like=like)

@@ -8,7 +8,7 @@ import pytest
 from sweeps.data.dataset import MISSING_LEVEL, UNSEEN_LEVEL
 from sweeps.data.new_rows import label_values, read_new_rows
 from sweeps.errors import SweepsError
-from sweeps.io import readers
+from sweeps.io import memory
 from sweeps.io.writers import write_table
 
 
@@ -46,7 +46,7 @@ def test_chunks_keep_the_order(read, monkeypatch):
         {"x": np.sin(np.arange(2500)), "y": np.arange(2500) % 2}, index=np.arange(2500)[::-1]
     )
     schema = read(frame).schema
-    monkeypatch.setattr(readers, "BATCH_CELLS", 1)
+    monkeypatch.setattr(memory, "BATCH_CELLS", 1)
     features, kept = zip(*read_new_rows(frame, schema, keep=["x"]), strict=True)
     assert len(features) == 3
     assert np.concatenate([chunk.numbers[:, 0] for chunk in features]).tolist() == frame.x.tolist()
@@ -98,8 +98,26 @@ def test_a_failure_leaves_the_old_file(save, tmp_path):
 
 def test_reading_imports_no_heavy_library():
     script = (
-        "import sys, sweeps.columns.schema; assert not {'pandas', 'duckdb'} & set(sys.modules);"
+        "import sys, sweeps.columns.schema; assert not {'pandas', 'pyarrow'} & set(sys.modules);"
         "import sweeps.data.new_rows, sweeps.data.profile, sweeps.data.splits;"
         "assert not {'sklearn', 'scipy'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_every_row_is_read(read, save):
+    schema = read("brand,x,y\n" + "a,1,0\nb,2,1\n" * 3).schema
+    rows = "Title\n\nbrand,x\npurple,kg\n,\n# 2,3\nbrand,x\n" + "a,1\n" * 4 + "\n  \nTotal,2\n\n"
+    [(_, kept)] = read_new_rows(save(rows), schema, keep=["brand"], warn=lambda _: None)
+    assert kept["brand"].tolist() == ["purple", "", "# 2", "brand", *"aaaa", "Total"]
+
+
+def test_a_file_of_one_column_has_no_separator(read, save):
+    schema = read("x;y\n" + "1,5;0\n2,5;1\n" * 3).schema
+    [(features, _)] = read_new_rows(save("x\n1,5\n\n2,25\n"), schema)
+    np.testing.assert_array_equal(features.numbers[:, 0], [1.5, np.nan, 2.25])
+
+
+def test_escape_sequences_are_spelled_out_on_stdout(capsys):
+    write_table([pd.DataFrame({"p_\x1b[2J": ["\x1b]0;a\x07"]})], None)
+    assert capsys.readouterr().out == "p_\\x1b[2J\n\\x1b]0;a\\x07\n"

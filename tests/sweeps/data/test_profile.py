@@ -13,6 +13,7 @@ def test_a_small_table(read):
     assert described.pop("warnings") == [
         "Some classes have too few rows to learn or to score well: 'p' (3), 'q' (2)."
     ]
+    assert described.pop("reading")["file"] == {"encoding": "utf_8", "separator": ",", "header": True}
     assert described == {
         "rows": 5,
         "target": "y",

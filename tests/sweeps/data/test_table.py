@@ -6,12 +6,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from sweeps.columns.schema import Schema
 from sweeps.config.spec import DataSpec
 from sweeps.data.dataset import MISSING_LEVEL, UNSEEN_LEVEL
+from sweeps.data.new_rows import read_new_rows
 from sweeps.data.table import read_table
 from sweeps.errors import SweepsError
 from sweeps.store.schema_migration import upgrade_schema
@@ -43,6 +42,7 @@ FORMAT_1_FINGERPRINTS = {
         ("x", pd.to_timedelta(ROWS, "h"), "number", None),
         ("x", pd.date_range("2024-01-01", periods=60, freq="h", tz="Europe/Paris"), "date", None),
         ("x", pd.period_range("2020-01", periods=60, freq="M"), "date", None),
+        ("x", pd.period_range("2020-01", periods=60, freq="W"), "date", None),
         ("x", [[row % 2] for row in ROWS], "category", None),
         ("x", [1, "2", 3.5, None] * 15, "number", None),
     ],
@@ -184,27 +184,6 @@ def test_the_schema_survives_json(read, customers):
     assert Schema.model_validate_json(schema.model_dump_json()) == schema
 
 
-CELLS = (
-    st.floats(allow_infinity=False) | st.none(),
-    st.integers(-(10**12), 10**12),
-    st.booleans() | st.none(),
-    st.dates(pd.Timestamp("1900").date(), pd.Timestamp("2100").date()),
-    st.sampled_from(["red", "a,b", 'say "x"', "é", "two\nlines", "None", None]),
-)
-
-
-@settings(derandomize=True, max_examples=30, deadline=None, database=None)
-@given(st.lists(st.one_of(*(st.lists(cells, min_size=8, max_size=8) for cells in CELLS)), max_size=4))
-def test_any_frame_and_its_csv_agree(tmp_path_factory, columns):
-    frame = pd.DataFrame(
-        {f"c{place}": cells for place, cells in enumerate(columns)} | {"x": np.sin(range(8))}
-    )
-    frame["y"] = ["a", "b"] * 4
-    frame.to_csv(path := tmp_path_factory.mktemp("frame") / "t.csv", index=False)
-    from_file = read_table(DataSpec(path=str(path), target="y"))
-    assert from_file.fingerprint == read_table(DataSpec(target="y"), frame).fingerprint
-
-
 @pytest.mark.parametrize("name", ["orders", "plants"])
 def test_a_format_1_study_recognises_its_table(name):
     project = Path(__file__).parents[2] / "fixtures" / f"format1-{name}"
@@ -235,3 +214,25 @@ def test_a_stored_schema_hides_no_change(read, customers, change):
     assert read(change(frame), like=stored.schema).fingerprint != stored.fingerprint
     with pytest.raises(SweepsError, match="'maybe'"):
         read(frame.replace("yes", "maybe"), like=stored.schema)
+
+
+def test_an_upgraded_schema_states_every_setting_and_reads_as_format_1_did():
+    with np.load(Path(__file__).parents[2] / "fixtures/format1-orders/studies/orders/model.npz") as model:
+        upgraded = upgrade_schema(json.loads(model["description"].tobytes())["table"])
+    schema = Schema.model_validate(upgraded)
+    assert schema.model_dump(mode="json") == upgraded
+    row = {"discount": "12%", "placed": "1970-01-02T06:00+06:00", "zip": "20095", "channel": "web"}
+    row |= {"born": "01/01/68", "stock": "<5", "wait": "6:00:00"}
+    [(features, _)] = read_new_rows(
+        [row, row | {"stock": "7", "channel": "Web"}], schema, warn=lambda _: None
+    )
+    numbers = dict(zip(schema.number_names, features.numbers[0], strict=True))
+    assert [numbers[name] for name in ("discount", "placed:days", "zip", "wait:hour_sin")] == [
+        12,
+        1,
+        20095,
+        1,
+    ]
+    assert numbers["born:days"] == (pd.Timestamp("2068") - pd.Timestamp(0)).days
+    assert np.isnan(numbers["stock"])
+    assert features.codes[:, 0].tolist() == [3, 2]

@@ -1,13 +1,16 @@
 """One table, saved in many ways."""
 
 import gzip
+import zipfile
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 
 from sweeps import system
 from sweeps.columns import target
+from sweeps.data.new_rows import read_new_rows
 from sweeps.errors import SweepsError
 from sweeps.io import delimited, source
 
@@ -156,12 +159,13 @@ def test_a_very_long_cell(read):
 def test_a_stated_encoding_holds_beyond_the_sample(read, monkeypatch):
     monkeypatch.setattr(delimited, "SAMPLE_BYTES", 20)
     content = ("c,y\n" + "a,0\nb,1\n" * 9 + "é,0\n").encode("cp1252")
-    with pytest.raises(SweepsError, match="set `encoding`"):
+    with pytest.raises(SweepsError, match="encoding="):
         read(content)
     assert read(content, encoding="cp1252").schema.columns[0].levels == ("a", "b", "é")
 
 
 ROWS = "1,a,0\n2,b,1\n" * 4
+QUOTED_ROWS = '1,"a,b",0\n2,"b",1\n' * 4
 
 
 @pytest.mark.parametrize(
@@ -171,8 +175,8 @@ ROWS = "1,a,0\n2,b,1\n" * 4
         ("x,z,y\n", "t.csv", "0 sample"),
         ("x,z,yy\n" + ROWS, "t.csv", "Did you mean 'yy'"),
         ("x,z,y\n" + ROWS + "1,a,b,0\n", "t.csv", "Row 10 has more cells"),
-        ("x,y,z\n" + ROWS + '1,a,"0\n' + ROWS, "t.csv", "row 10 opens a quote"),
-        ("x,z,y\n" + ROWS + '1,"a,0\n' + ROWS, "t.csv", "row 10 opens a quote"),
+        ("x,y,z\n" + QUOTED_ROWS + '1,a,"0\n' + ROWS, "t.csv", "row 10 opens a quote"),
+        ("x,z,y\n" + QUOTED_ROWS + '1,"a,0\n' + ROWS, "t.csv", "row 10 opens a quote"),
         ("x;y\n" + "1,234;0\n2,345;1\n" * 4, "t.csv", "Set decimal"),
         ("x,y\n" + "01/02/2024,0\n03/04/2024,1\n" * 4, "t.csv", "Set day_first"),
         (bytes(range(256)), "t.csv", "not text"),
@@ -180,6 +184,9 @@ ROWS = "1,a,0\n2,b,1\n" * 4
         ("not a workbook", "t.xlsx", "Cannot open"),
         ("not parquet", "t.parquet", "not a whole Parquet"),
         ("not numpy", "t.npz", "damaged"),
+        ("[1]", "t.jsonl", "one JSON object"),
+        ("[" * 100_000, "t.jsonl", "one JSON object"),
+        ("not a zip", "t.zip", "Cannot read"),
         ("{}", "t.json", "Save it as CSV"),
     ],
 )
@@ -206,3 +213,129 @@ def test_limits(read, customers, monkeypatch, limit, value, message):
     monkeypatch.setattr({"available_memory": system, "MAX_CLASSES": target}.get(limit, source), limit, value)
     with pytest.raises(SweepsError, match=message):
         read(customers)
+
+
+@pytest.mark.parametrize(
+    ("encoding", "words"),
+    [
+        ("cp1251", ["да", "нет"]),
+        ("cp1253", ["ναι", "όχι"]),
+        ("cp1250", ["Łódź", "Wrocław"]),
+        ("cp1250", ["Dvořák", "Budějovice"]),
+        ("cp1254", ["hayır", "Eskişehir"]),
+        ("shift_jis", ["はい", "東京"]),
+        ("gbk", ["是", "北京"]),
+    ],
+)
+def test_another_code_page_is_refused_until_it_is_named(read, save, encoding, words):
+    content = ("x,y\n" + "".join(f"{row % 7},{words[row % 2]}\n" for row in range(20))).encode(encoding)
+    with pytest.raises(SweepsError, match="encoding="):
+        read(content)
+    schema = read(content, encoding=encoding, target="x").schema
+    assert schema.columns[0].levels == tuple(sorted(words))
+    assert next(read_new_rows(save(content), schema))[0].codes.min() == 0
+
+
+def test_western_text_is_read(read):
+    words = [
+        "Größe",
+        "informações",
+        "créée",
+        "Tromsø",
+        "¿Qué?",
+        "25 °C",
+        "£5 m²",
+        "così",
+        "Hämäläinen",
+        "l’été",
+    ]
+    content = ("x,y\n" + "".join(f"{word},{row % 2}\n" for row, word in enumerate(words * 3))).encode(
+        "cp1252"
+    )
+    assert read(content).schema.columns[0].levels == tuple(sorted(words))
+
+
+def test_mysql_escapes_and_nulls(read):
+    table = read("x,item,y\n" + '1,"12\\" pipe, red","Y"\n2,"bolt","N"\n\\N,"bolt",\\N\n' * 4)
+    assert table.schema.columns[1].levels == ('12" pipe, red', "bolt")
+    assert (len(table.y), table.rows_without_target) == (8, 4)
+
+
+@pytest.mark.parametrize("separator", ["\t", ","])
+@pytest.mark.parametrize("quoted", [(5, 25), (5, 6), (5,)])
+def test_lone_quotes_swallow_no_rows(read, separator, quoted):
+    rows = [[row % 7, '"' if row in quoted else "a", row % 2] for row in range(30)]
+    table = read("".join(separator.join(map(str, row)) + "\n" for row in [["x", "item", "y"], *rows]))
+    assert (len(table.y), table.schema.columns[1].levels) == (30, ('"', "a"))
+
+
+def test_a_late_lone_quote_is_refused_until_quotes_are_off(read):
+    content = "x,z,y\n" + ROWS * 200 + ('1,",0\n' + ROWS) * 2
+    with pytest.raises(SweepsError, match=r"row 1602 opens a quote.*quotes=False"):
+        read(content)
+    assert len(read(content, quotes=False).y) == 1618
+
+
+def test_prose_over_several_lines_is_one_cell(read):
+    assert len(read("text,y\n" + '"Well,\nyes, it is,\nI think",0\n"No, never\nagain",1\n' * 4).y) == 8
+
+
+def test_training_says_which_rows_it_leaves_out(read):
+    table = read("z,x,y\n,kg,m\n" + "a,1,0\nb,2,1\n" * 4 + ",,\n# checked,,\nTotal,12,4\n")
+    assert len(table.y) == 8
+    for row, warning in zip(("Row 2 ", "row 11 ", "Row 13 "), table.warnings, strict=True):
+        assert row in warning
+
+
+def test_merged_cells_fill_their_rows_and_hidden_sheets_are_passed_over(read, tmp_path):
+    book = openpyxl.Workbook()
+    book.active.sheet_state = "hidden"
+    for sheet, rows in ((book.active, 6), (book.create_sheet("shown"), 12)):
+        sheet.append(["site", "x", "y"])
+        for row in range(rows):
+            sheet.append([f"s{row // 3}", row % 5, row % 2])
+        for top in range(2, rows, 3):
+            sheet.merge_cells(f"A{top}:A{top + 2}")
+    book.save(path := tmp_path / "t.xlsx")
+    assert read(path, group="site").groups.tolist() == np.repeat(range(4), 3).tolist()
+    assert len(set(read(path, group="site", fill_merged=False).groups)) == 12
+    assert len(read(path, sheet="Sheet").y) == 6
+
+
+def test_a_stored_index_is_neither_feature_nor_target(read, tmp_path):
+    frame = pd.DataFrame(np.random.default_rng(0).random((20, 3)), pd.Index(np.sin(range(20)), name="key"))
+    frame.to_parquet(path := tmp_path / "t.parquet")
+    table = read(path, target=None, order_by="key")
+    assert (table.schema.target, table.schema.number_names) == ("2", ("0", "1"))
+    with pytest.raises(SweepsError, match="stored index"):
+        read(path, target="key")
+
+
+def test_a_partitioned_folder(read, customers, tmp_path):
+    customers.to_parquet(folder := tmp_path / "parts", partition_cols=["y"])
+    (folder / "_SUCCESS").touch()
+    assert read(folder).fingerprint == read(customers.sort_values("y", kind="stable")).fingerprint
+
+
+def test_a_zip_must_hold_one_table(read, tmp_path):
+    with zipfile.ZipFile(path := tmp_path / "t.zip", "w") as archive:
+        for name in ("a.csv", "README.txt", "__MACOSX/._a.csv"):
+            archive.writestr(name, "x,z,y\n" + ROWS)
+    assert len(read(path).y) == 8
+    with zipfile.ZipFile(path, "a") as archive:
+        archive.writestr("b.csv", "x,z,y\n" + ROWS)
+    with pytest.raises(SweepsError, match="one table"):
+        read(path)
+
+
+def test_small_files_that_would_fill_the_memory_are_refused(read, save, tmp_path, monkeypatch):
+    book = openpyxl.Workbook()
+    book.active["A1"], book.active["AX1000000"] = "y", 1
+    book.save(tmp_path / "t.xlsx")
+    with pytest.raises(SweepsError, match="reach row 1,000,000 and column 50"):
+        read(tmp_path / "t.xlsx")
+    with pytest.raises(SweepsError, match="longer than 4 MB"):
+        read("x,z,y\n" + ROWS + "1," + "z" * 10_000_000 + ",0\n")
+    monkeypatch.setattr(source, "MAX_ROWS", 1_000_000)
+    with pytest.raises(SweepsError, match="more than 1,000,000 rows"):
+        delimited.read_sample(save(gzip.compress(ROWS.encode() * 200_000), "t.csv.gz"))
