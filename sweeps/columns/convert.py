@@ -47,28 +47,28 @@ class Converter:
                 next(free_codes)[:] = level_codes(as_strings(own), column.levels, column.case_sensitive)
             elif column.kind == "date":
                 for part in date_parts(self.values(column, own), column.has_time):
-                    next(free_numbers)[:] = part
+                    next(free_numbers)[:] = per_row(own, part)
             elif column.kind == "number":
-                next(free_numbers)[:] = self.values(column, own)
+                next(free_numbers)[:] = per_row(own, self.values(column, own))
             if column.bounds == "flag":
                 next(free_numbers)[:] = isinstance(own, Strings) and bound_signs(own.distinct)[own.codes]
         return numbers, codes, texts
 
     def values(self, column: Column, cells: Cells) -> NDArray[np.float64]:
-        """Each row's number or day. Cells that have none are missing, with a warning."""
-        values = per_row(cells, parsed := parse(column, cells))
-        if isinstance(cells, Strings) and (is_stray := cells.strays(parsed)).any():
+        """What `parse` gives, within limits, and with a warning for the cells that cannot be read."""
+        values = parse(column, cells)
+        if isinstance(cells, Strings) and (is_stray := cells.strays(values)).any():
             cell, where = cells.first(is_stray), self._where(is_stray[cells.codes])
             found = f"Column {column.name!r} holds {cell!r}, which is not a {column.kind}, in {where}"
-            if self.has_all_rows and np.isnan(parsed).all():
+            if self.has_all_rows and np.isnan(values).all():
                 example = "1234.5" if column.kind == "number" else "2024-01-31"
                 raise SweepsError(f"{found}. Write it like {example} or, to train, change {option('kinds')}.")
             self.warn(f"{found}: read as missing.")
         if not (np.abs(values) > MAX_MAGNITUDE).any():
             return values
-        if (infinite := np.isinf(values)).any():
+        if (infinite := per_row(cells, np.isinf(values))).any():
             self.warn(f"Column {column.name!r} is infinite in {self._where(infinite)}: read as missing.")
-        return np.where(infinite, np.nan, np.clip(values, -MAX_MAGNITUDE, MAX_MAGNITUDE))
+        return np.where(np.isinf(values), np.nan, np.clip(values, -MAX_MAGNITUDE, MAX_MAGNITUDE))
 
     def _where(self, rows: NDArray[np.bool_]) -> str:
         others = int(rows.sum()) - 1

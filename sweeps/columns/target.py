@@ -91,7 +91,7 @@ def read_target(schema: Schema, strings: Strings, converter: Converter) -> tuple
     """Each row's value or class number, and whether it has one."""
     strings = _blank(strings, schema.target_column)
     if schema.task == "regression":
-        values = converter.values(schema.target_column, strings)
+        values = converter.values(schema.target_column, strings)[strings.codes]
         return values, ~np.isnan(values)
     codes = categories.level_codes(strings, schema.classes, schema.target_column.case_sensitive)
     if (unseen := codes == UNSEEN_LEVEL).any():

@@ -5,7 +5,8 @@ import re
 from collections import Counter, deque
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import chain
+from io import StringIO
+from itertools import chain, islice
 from pathlib import Path
 
 import charset_normalizer
@@ -52,11 +53,12 @@ def open_delimited(path: Path, request: Request) -> Source:
     text, encoding = _decode(sample, path, request)
     if not text.strip():
         raise SweepsError(f"{path} is empty. Export the table again.")
-    lines = re.split(r"(?<=\n)|(?<=\r)(?!\n)", text, maxsplit=HEAD_ROWS)[:HEAD_ROWS]
+    lines = list(islice(StringIO(text, newline=""), HEAD_ROWS))
     file = _choose_dialect(_File(path, encoding), lines, request)
     head = file.split("".join(lines))
     file = replace(file, width=_usual_width(head)[0])
-    if file.quotes is None and any(file.holds_rows(*cell) for row in head for cell in enumerate(row)):
+    has_line_breaks = file.quotes is None and len(head) < len(lines)  # inside cells
+    if has_line_breaks and any(file.holds_rows(*cell) for row in head for cell in enumerate(row)):
         unquoted = replace(file, quotes=False).split("".join(lines))
         if _usual_width(unquoted)[1] >= _usual_width(head)[1] and "".join(lines).count('"') < len(lines):
             file, head = replace(file, quotes=False), unquoted  # they are inches or ditto marks
@@ -179,7 +181,7 @@ class _File:
 
     def _check_quotes(self, batch: Batch) -> None:
         for index, column in enumerate(batch.columns if self.quotes is None else ()):
-            if re.search(b"\n", column.buffers()[2] or b""):  # far quicker than a search in each cell
+            if b"\n" in bytes(column.buffers()[2] or b""):  # far quicker than a search in each cell
                 for row in pc.indices_nonzero(pc.match_substring(column, "\n")).to_pylist():
                     if self.holds_rows(index, column[row].as_py()):
                         raise SweepsError(

@@ -81,7 +81,7 @@ def best_match(rows: Grid, names: Sequence[str]) -> tuple[int, int]:
 
 
 def _filled(row: Sequence[str]) -> int:
-    return sum(1 for cell in row if cell.strip())
+    return sum(map(bool, map(str.strip, row)))
 
 
 def _find_top(head: Grid, request: Request) -> tuple[int, bool]:
