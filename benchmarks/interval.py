@@ -75,7 +75,10 @@ def main() -> None:
     with TemporaryDirectory() as scratch, ProcessPoolExecutor(usable_cores()) as pool:
         results = pd.DataFrame(pool.map(measure, seeds, [options.keep or Path(scratch)] * len(seeds)))
     results = pd.concat([results, results.assign(kind="all")])
-    how = dict.fromkeys(["inside", "below", "above"], "mean") | {"true/expected": "median", "high/low": "median"}
+    how = dict.fromkeys(["inside", "below", "above"], "mean") | {
+        "true/expected": "median",
+        "high/low": "median",
+    }
     print(results.groupby("kind", sort=False).agg(how).round(3))
 
 

@@ -166,7 +166,7 @@ def run(
     test_fraction: float | None = None,
     test: Any = None,
     target_error: float | None = None,
-    group: str | None = None,
+    group: str | Literal[False] | None = None,
     order_by: str | None = None,
     weight: str | None = None,
     class_weight: Literal["balanced"] | Mapping[str, float] | None = None,
@@ -197,6 +197,12 @@ def run(
     decimal: Literal[".", ","] | None = None,
     day_first: bool | None = None,
     date_format: str | None = None,
+    first_year: int | None = None,
+    utc: bool | None = None,
+    quotes: bool | None = None,
+    fill_merged: bool | None = None,
+    case_sensitive: Sequence[str] | None = None,
+    target_missing: Sequence[str | float] | None = None,
 ) -> Study:
     """Runs, resumes or extends a study: searches for networks, and ships a model made of the best ones.
 
@@ -227,8 +233,11 @@ def run(
         Test rows of their own, in place of `test_fraction`.
     target_error : float
         The error that you know to be achievable, for the diagnosis.
-    group, order_by, weight : str
-        Columns that keep a group's rows together, that validate forward in time, and that weight the rows.
+    group : str or False
+        A column whose groups stay on one side of every split. By default an identifier like `patient_id`
+        does that, and copies of a row stay together. False treats all rows as independent.
+    order_by, weight : str
+        Columns to validate forward in time by, and to weight the rows by.
     class_weight : "balanced" or dict
         A weight for each class.
     ignore : list of str
@@ -265,8 +274,12 @@ def run(
         Whether to show progress on stderr.
     path : str or path
         A table in place of the one that the study file names.
-    sheet, separator, encoding, header, decimal, day_first, date_format
+    sheet, separator, encoding, header, decimal, day_first, date_format, first_year, utc, quotes, fill_merged
         Settle how an ambiguous file is read; see docs/tables.md.
+    case_sensitive : list of str
+        Columns whose levels stay apart if they differ in case or spacing.
+    target_missing : list
+        The values of the target that mean that it is missing.
 
     Returns
     -------

@@ -6,8 +6,9 @@ import shlex
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import reduce, wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -18,7 +19,6 @@ from sweeps.store.folder import StudyFolder, split_version, study_folders
 if TYPE_CHECKING:
     from sweeps.store.record import Record
 
-F = TypeVar("F", bound=Callable[..., Any])
 
 STARTED = time.monotonic() - time.process_time()  # near enough, when the process began
 
@@ -45,6 +45,8 @@ class Commands(click.Group):
         """An option's flag if it has one, or else its key in a study file."""
         from sweeps.config.spec import SECTION_OF
 
+        if value is False and name == "group":
+            return "--no-group"
         params = (each for command in self.commands.values() for each in command.params)
         if flag := {each.name: each.opts[0] for each in params if isinstance(each, click.Option)}.get(name):
             return flag if value is None else f"{flag} {shlex.quote(str(value))}"
@@ -56,7 +58,7 @@ as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 storage = click.option("--storage", metavar="URL", help="A PostgreSQL database for the record.")
 
 
-def reading_options(command: F) -> F:
+def reading_options(command: Callable[..., Any]) -> Callable[..., Any]:
     """The options that say how a table is read."""
     options = [
         click.option("--target", metavar="COL", help="The column to predict."),
@@ -71,12 +73,18 @@ def reading_options(command: F) -> F:
             help="Leave a column out. Repeatable.",
         ),
         click.option("--group", metavar="COL", help="Keep each group on one side of every split."),
+        click.option("--no-group", is_flag=True, help="Let copies and one patient's rows cross splits."),
         click.option("--order-by", metavar="COL", help="Validate forward in time; test on the latest rows."),
         click.option("--weight", metavar="COL", help="A column of row weights."),
     ]
-    for option in reversed(options):
-        command = option(command)
-    return command
+
+    @wraps(command)
+    def with_group(no_group: bool, group: str | None, **others: Any) -> Any:
+        if no_group and group:
+            raise click.UsageError("Give --group or --no-group, not both.")
+        return command(group=False if no_group else group, **others)
+
+    return reduce(lambda decorated, option: option(decorated), reversed(options), with_group)
 
 
 def _none_if_empty(_context: click.Context, _option: click.Parameter, values: tuple[str, ...]) -> Any:

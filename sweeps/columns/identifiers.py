@@ -17,8 +17,16 @@ _INDEX_SIGNS = ("#", "...1")
 _NUMBER_WORDS = {"number", "no", "nr", "num"}
 _NUMBERED_THINGS = {
     *("sample", "row", "record", "serial", "case", "code", "sl", "sr", "s", "observation", "patient"),
-    *("customer", "account", "order", "invoice", "ticket", "policy", "phone", "reference"),
+    *("customer", "account", "order", "invoice", "ticket", "policy", "phone", "reference", "user"),
+    *("subject", "participant", "student", "employee", "person"),
 }
+# New rows come from new ones of these. A customer may be new too, unless each has many rows.
+_SUBJECTS = {
+    *("patient", "subject", "participant", "person", "individual", "respondent", "student", "employee"),
+    *("household", "family", "speaker", "donor", "child", "animal", "mouse", "specimen", "case", "session"),
+}
+_CUSTOMERS = {"customer", "client", "user", "account", "member", "policy", "order"}
+MAX_ROWS_PER_CUSTOMER, MIN_GROUPS, MIN_REPEATED_SHARE, MAX_GROUP_SHARE = 20, 8, 0.02, 0.3
 _POSTAL_CODE = re.compile(
     r"(?<!by )(?<!per )(?<!in )"  # `income_by_zip` is an income
     r"(\b(zip|postal|plz|cep|zcta)( ?(code|cd|5))?|(zip|post|postal|pin) ?code|郵便番号)s?( \d)?$"
@@ -62,12 +70,33 @@ def among_strings(name: str, distinct: int, filled: int) -> str | None:
     return IDENTIFIER if distinct > 0.95 * filled or has_few_repeats else None
 
 
+def may_name_groups(name: str) -> bool:
+    return is_named_identifier(name) or " ".join(words(name)) in ("patient", "participant", "subject")
+
+
+def names_groups(name: str, counts: dict[str, int], is_identifier: bool) -> bool:
+    """Whether a column that `may_name_groups` marks rows that belong together, as a patient's visits do.
+
+    `counts` are the rows of each value. A column like `store_id` does not: new rows share its values.
+    """
+    rows, things = sum(counts.values()), {re.sub("(?<=.)id$", "", word) for word in words(name)}
+    if not MIN_GROUPS <= len(counts) <= (1 - MIN_REPEATED_SHARE) * rows:
+        return False
+    if max(counts.values()) > MAX_GROUP_SHARE * rows:
+        return False
+    if not is_named_identifier(name):  # a `subject` may be physics
+        return all(re.fullmatch(r"\S*\d\S*", value) for value in counts)
+    has_few_rows = rows <= MAX_ROWS_PER_CUSTOMER * len(counts)
+    is_thing_rare = has_few_rows and bool(things & _CUSTOMERS or things <= _ID_WORDS)
+    return is_identifier or is_thing_rare or bool(things & _SUBJECTS)
+
+
 def is_named_identifier(name: str) -> bool:
     parts = words(name)
     if not parts:
         return False
     is_numbered = len(parts) > 1 and parts[-1] in _NUMBER_WORDS and parts[-2] in _NUMBERED_THINGS
-    is_joined = parts[-1].endswith("id") and parts[-1][:-2] in _NUMBERED_THINGS | {"user", "passenger"}
+    is_joined = parts[-1].endswith("id") and parts[-1][:-2] in _NUMBERED_THINGS | {"passenger"}
     return parts[0] in _ID_WORDS or parts[-1] in _ID_WORDS or is_numbered or is_joined
 
 

@@ -73,6 +73,7 @@ class Schema(BaseModel):
     target_column: Column = Field(default_factory=lambda: Column(name="", kind="number"))
     order_column: Column | None = None
     weight_column: Column | None = None
+    found_group: str | None = None  # the column that groups the rows, if the user named none
     has_header: bool = True
     reading: ReadingSpec = ReadingSpec()
 

@@ -40,7 +40,7 @@ class DataSpec(ReadingSpec):
     target: str | None = None
     task: Literal["classification", "regression"] | None = None
     test: str | None = None
-    group: str | None = None
+    group: str | Literal[False] | None = None  # None finds groups, and False treats all rows as independent
     order_by: str | None = None
     weight: str | None = None
     class_weight: Literal["balanced"] | dict[str, float] | None = None

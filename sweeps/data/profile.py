@@ -6,10 +6,10 @@ from itertools import compress
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from sweeps.columns.schema import Schema
+from sweeps.data.copies import first_occurrences
 from sweeps.data.dataset import MISSING_LEVEL, Features, Rows
 from sweeps.data.table import Table
 from sweeps.errors import option
@@ -36,7 +36,9 @@ def profile(table: Table) -> dict[str, Any]:
         "columns": _columns(table, features),
         "test_rows": table.test_rows,
         "rows_without_target": table.rows_without_target,
-        "duplicate_rows": _count_duplicates(features, y),
+        "duplicate_rows": _count_repeats(first_occurrences(table.row_hashes, y)),
+        "copies": _count_repeats(table.originals),
+        "found_group": schema.found_group,
         "reading": {
             "file": schema.reading.model_dump(exclude_none=True) | {"header": schema.has_header},
             "columns": {
@@ -108,20 +110,8 @@ def _levels(levels: tuple[str, ...], codes: NDArray[np.int32]) -> dict[str, Any]
     }
 
 
-def _count_duplicates(features: Features, y: NDArray[Any]) -> int:
-    """Rows that repeat an earlier one in every feature and in the target, found by a 64-bit hash."""
-    width = features.numbers.shape[1] + features.codes.shape[1] + features.texts.shape[1] + 1
-    texts = pd.factorize(features.texts.ravel())[0].reshape(features.texts.shape)
-    multipliers = np.random.default_rng(0).integers(2**63, size=width, dtype=np.uint64) * 2 + 1
-    hashes, step = np.empty(len(y), dtype=np.uint64), 1 + _BLOCK_CELLS // width
-    for start in range(0, len(y), step):
-        rows = slice(start, start + step)
-        block = np.column_stack([features.numbers[rows], features.codes[rows], texts[rows], y[rows]])
-        bits = (block + 0.0).view(np.uint64)
-        bits ^= bits >> 32  # whole numbers differ only in their high bits, which a product would lose
-        hashes[rows] = bits @ multipliers
-    hashes.sort()
-    return int(np.count_nonzero(hashes[1:] == hashes[:-1]))
+def _count_repeats(first: Rows) -> int:
+    return int(np.count_nonzero(first != np.arange(len(first))))
 
 
 def _find_warnings(schema: Schema, features: Features, y: NDArray[Any]) -> Iterator[str]:

@@ -1,15 +1,16 @@
 """The columns that a study gives a role: the target, the group, the order, the weight, and those ignored."""
 
 import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
+from sweeps.columns import identifiers
 from sweeps.columns.categories import count_values, find_levels, level_codes
 from sweeps.columns.cells import Cells, Strings, as_strings, per_row
 from sweeps.columns.convert import parse
-from sweeps.columns.identifiers import ROW_INDEX
 from sweeps.columns.inference import Inference
 from sweeps.columns.schema import Column
 from sweeps.config.spec import DataSpec, Kind
@@ -36,7 +37,7 @@ def assign_roles(data: DataSpec, source: Source) -> Roles:
         return None if typed is None else finder.require(typed, purpose)
 
     target = optional(data.target, "to predict") or _default_target(source)
-    group = optional(data.group, "to group by")
+    group = optional(data.group or None, "to group by")
     order_by = optional(data.order_by, "to order by")
     weight = optional(data.weight, "to weight by")
     stated = {finder.require(name, "to set the kind of"): kind for name, kind in data.kinds.items()}
@@ -56,7 +57,7 @@ def assign_roles(data: DataSpec, source: Source) -> Roles:
 
     ignored = {name: "ignored on request" for name, kind in stated.items() if kind == "ignored"}
     reasons = {group: "the group", weight: "the row weight"}
-    for name, why in (dict.fromkeys(source.index_names, ROW_INDEX) | reasons).items():
+    for name, why in (dict.fromkeys(source.index_names, identifiers.ROW_INDEX) | reasons).items():
         if name is not None and name not in stated:
             ignored[name] = why
     kinds: dict[str, Kind] = {name: kind for name, kind in stated.items() if name not in ignored}
@@ -81,6 +82,17 @@ def _check_pixels(shape: tuple[int, ...], columns: int) -> None:
             f"{option('image_shape', list(shape))} needs {math.prod(shape):,} pixel columns, "
             f"and the table has {columns:,} features. Correct the shape, or ignore the others."
         )
+
+
+def find_group(columns: Sequence[Column], cells: Mapping[str, Cells], roles: Roles) -> str | None:
+    """The identifier, such as `patient_id`, to group by if none is named. Of several, the coarsest."""
+    found = {}
+    for name, why in ((each.name, each.why) for each in columns if each.name not in roles.kinds):
+        if identifiers.may_name_groups(name) and name != roles.weight:
+            counts = count_values(as_strings(cells[name]))
+            if identifiers.names_groups(name, counts, why == identifiers.IDENTIFIER):
+                found[name] = len(counts)
+    return min(found, key=found.__getitem__, default=None)
 
 
 def read_groups(strings: Strings, case_sensitive: bool) -> tuple[NDArray[np.int32], set[str]]:

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -18,10 +19,14 @@ DEFAULT_FOLDS = 5
 REPEATS_BELOW_ROWS = {100: 3, 300: 2}
 SINGLE_SPLIT_ROWS = 200_000
 QUANTILE_STRATA = 10
+MAX_JOINED_SHARE = 0.15  # of the rows; a larger group would not fit in a fold
+MAX_PLACED_GROUPS = 20_000  # the smaller groups beyond these are dealt out, which is quicker
+GOLDEN_RATIO = (1 + 5**0.5) / 2  # its multiples fill the interval from 0 to 1 evenly
 
 
 def split(table: "Table", validation: ValidationSpec, seed: int) -> Dataset:
     """The table with its test rows and folds. With both groups and an order, some rows may be in neither."""
+    table = replace(table, groups=_groups_with_copies(table))
     splitter = _Splitter(table, np.random.RandomState(seed))
     rows, test = np.arange(table.own_rows), np.arange(table.own_rows, len(table.y))
     if not len(test) and validation.test_fraction > 0:
@@ -37,6 +42,20 @@ def split(table: "Table", validation: ValidationSpec, seed: int) -> Dataset:
     folds = tuple(fold for _ in range(_repeats(table, validation)) for fold in splitter.folds(rows, count))
     n_classes = len(table.schema.classes)
     return Dataset(table.features, table.y, n_classes, _weights(table, rows), table.groups, folds, test)
+
+
+def _groups_with_copies(table: "Table") -> NDArray[np.int32] | None:
+    """The groups, with those joined that hold copies of one row. Without groups, each row is one."""
+    groups, originals = table.groups, table.originals
+    if np.array_equal(originals, np.arange(len(originals))):
+        return groups
+    if groups is None:
+        return originals.astype(np.int32)
+    from scipy.sparse import coo_array, csgraph
+
+    links = coo_array((np.ones(len(groups)), (groups, groups[originals])), shape=(groups.max() + 1,) * 2)
+    joined: NDArray[np.int32] = csgraph.connected_components(links, directed=False)[1][groups]
+    return joined if np.bincount(joined).max() <= MAX_JOINED_SHARE * len(groups) else groups
 
 
 def _repeats(table: "Table", validation: ValidationSpec) -> int:
@@ -178,6 +197,9 @@ def _group_parts(
     by_stratum = [[0.0] * len(shares) for _ in stratum_sizes]
     parts = np.empty(len(sizes), dtype=np.intp)
     order = np.argsort(-sizes * rng.uniform(0.5, 1, len(sizes)))  # jitter makes repeats differ
+    order, dealt = order[:MAX_PLACED_GROUPS], order[MAX_PLACED_GROUPS:]
+    turns = np.arange(len(dealt)) * GOLDEN_RATIO % 1
+    parts[dealt[np.argsort(rarest[dealt], kind="stable")]] = np.searchsorted(np.cumsum(shares)[:-1], turns)
     for group, size, stratum in np.column_stack([order, sizes[order], rarest[order]]).tolist():
         loads = [total + own for total, own in zip(overall, by_stratum[stratum], strict=True)]
         parts[group] = part = loads.index(min(loads))

@@ -17,9 +17,18 @@ from sweeps.columns.inference import Inference
 from sweeps.columns.schema import Column, Schema
 from sweeps.columns.target import infer_target, read_target
 from sweeps.config.spec import DataSpec, ReadingSpec
-from sweeps.data.dataset import Features
+from sweeps.data.copies import find_originals, hash_rows
+from sweeps.data.dataset import Features, Rows
 from sweeps.data.new_rows import match_names, open_like, wanted_features
-from sweeps.data.roles import Roles, assign_roles, infer_order, read_groups, read_order, read_weights
+from sweeps.data.roles import (
+    Roles,
+    assign_roles,
+    find_group,
+    infer_order,
+    read_groups,
+    read_order,
+    read_weights,
+)
 from sweeps.errors import SweepsError, option, suggest
 from sweeps.io import builtin
 from sweeps.io.names import UNNAMED, NameFinder, normalize_name
@@ -42,6 +51,7 @@ class Table:
     order: NDArray[np.float64] | None = None  # NaN in the rows of a test table
     test_rows: int = 0  # how many came from a test table
     balance_classes: bool = False  # done after the split, so that test rows do not count
+    may_have_copies: bool = False  # of a row, which a split is then to keep together
     rows_without_target: int = 0
     missing_in_ignored: tuple[int, ...] = ()  # for each ignored column
     warnings: tuple[str, ...] = ()
@@ -50,6 +60,19 @@ class Table:
     def own_rows(self) -> int:
         """How many rows came from the table itself, and not from a test table."""
         return len(self.y) - self.test_rows
+
+    @cached_property
+    def row_hashes(self) -> NDArray[np.uint64]:
+        """Of the features of the table's own rows."""
+        return hash_rows(self.features.take(slice(self.own_rows)))
+
+    @cached_property
+    def originals(self) -> Rows:
+        """For each row, the first row that it is a copy of, or else itself."""
+        rows, own = np.arange(len(self.y)), slice(self.own_rows)
+        if self.may_have_copies:
+            rows[own] = find_originals(self.features.take(own), self.row_hashes, self.y[own])
+        return rows
 
     @cached_property
     def fingerprint(self) -> str:
@@ -95,7 +118,8 @@ def read_table(
             table = _append_test_rows(table, test, roles, group_names)
         except SweepsError as error:
             raise SweepsError(f"In the test rows: {error}") from error
-    return _apply_class_weights(table, data.class_weight)
+    may_have_copies = data.group is not False and not data.order_by
+    return _apply_class_weights(replace(table, may_have_copies=may_have_copies), data.class_weight)
 
 
 def _open(data: DataSpec, rows: Input, like: Schema | None) -> tuple[DataSpec, Source]:
@@ -149,15 +173,17 @@ def _read_rows(
         schema = schema.model_copy(update={"columns": columns})
     else:
         schema = _with_columns(schema, cells, roles, inference)
+    if not like and inference.options.group is None and not roles.order_by:
+        schema = _with_found_group(schema, find_group(schema.columns, cells, roles))
     order = weights = groups = None
     group_names: set[str] = set()
     if roles.order_by and schema.order_column:
         order = read_order(schema.order_column, cells[roles.order_by], row_numbers)
     if roles.weight and schema.weight_column:
         weights = read_weights(schema.weight_column, cells[roles.weight], row_numbers)
-    if roles.group:
-        is_cased = any(each.name == roles.group and each.case_sensitive for each in (like or schema).columns)
-        groups, group_names = read_groups(cells[roles.group], is_cased)
+    if (group := roles.group or schema.found_group) and group in cells:
+        is_cased = any(each.name == group and each.case_sensitive for each in (like or schema).columns)
+        groups, group_names = read_groups(as_strings(cells[group]), is_cased)
     missing = tuple(_count_missing(cells.pop(each.name)) for each in schema.columns if each.kind == "ignored")
     features = Features(*Converter(row_numbers, warnings.append).features(schema, cells))
     table = Table(schema, features, y[labelled], weights, groups, order, missing_in_ignored=missing)
@@ -216,10 +242,19 @@ def _with_columns(schema: Schema, cells: dict[str, Cells], roles: Roles, inferen
     return schema.model_copy(update=update)
 
 
+def _with_found_group(schema: Schema, name: str | None) -> Schema:
+    group = Column(name=name or "", kind="ignored", why="the group")
+    columns = tuple(group if column.name == name else column for column in schema.columns)
+    if all(column.kind == "ignored" for column in columns):  # then it is all that there is to learn from
+        return schema
+    return schema.model_copy(update={"columns": columns, "found_group": name})
+
+
 def _append_test_rows(table: Table, rows: Input, roles: Roles, training_groups: set[str]) -> Table:
     source = open_like(rows, table.schema)
     NameFinder(source.names).require(roles.target, "to score against")
-    group, weight = (name if name in source.names else None for name in (roles.group, roles.weight))
+    named = roles.group or table.schema.found_group, roles.weight
+    group, weight = (name if name in source.names else None for name in named)
     roles = replace(roles, group=group, weight=weight, order_by=None)
     test, group_names = _read_rows(Inference(source, DataSpec()), roles, table.schema, is_test=True)
     warnings, count = list(test.warnings), len(test.y)

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
+from sweeps.errors import option
 from sweeps.formatting import format_number, join_words, pluralize, printable
 from sweeps.report.console import console, grid
 
@@ -22,11 +23,7 @@ TIME_UNITS = {
 def brief(profile: dict[str, Any]) -> list[str]:
     kinds = Counter(column["kind"] for column in profile["columns"] if column["name"] != profile["target"])
     used = ", ".join(f"{count:,} {kind}" for kind, count in kinds.items() if kind != "ignored")
-    task = (
-        f"{profile['task']} ({pluralize(len(profile['classes']), 'class')})"
-        if profile.get("classes")
-        else profile["task"]
-    )
+    task = profile["task"] + (f" ({len(profile['classes'])} classes)" if profile["classes"] else "")
     lines = [f"{pluralize(profile['rows'], 'row')}. Target {profile['target']!r}: {task}. Columns: {used}."]
     if left_out := [
         f"{each['name']!r} ({each['why']})" for each in profile["columns"] if each["kind"] == "ignored"
@@ -34,8 +31,14 @@ def brief(profile: dict[str, Any]) -> list[str]:
         lines.append(f"Left out: {_some(left_out)}.")
     if profile["rows_without_target"]:
         lines.append(f"Left out: {pluralize(profile['rows_without_target'], 'row')} without a target.")
-    if profile["duplicate_rows"]:
-        lines.append(f"{pluralize(profile['duplicate_rows'], 'duplicate row')}.")
+    together = [f"the rows of each {profile['found_group']!r}"] if profile["found_group"] else []
+    together += [f"copies of a row ({profile['copies']:,})"] if profile["copies"] else []
+    if together:
+        lines.append(
+            f"Every split keeps together {join_words(together)}. To undo, set {option('group', False)}."
+        )
+    elif profile["duplicate_rows"]:
+        lines.append(f"{pluralize(profile['duplicate_rows'], 'duplicate row')}, split like any others.")
     return lines
 
 

@@ -36,6 +36,7 @@ def upgrade_schema(schema: dict[str, Any]) -> dict[str, Any]:
         "target_column": _upgrade_column(target),
         "order_column": None,
         "weight_column": None,
+        "found_group": None,
         "reading": reading | {"encoding": reading["encoding"] or "cp1252"},  # for a file that is not Unicode
     }
 

@@ -27,6 +27,8 @@ def test_a_small_table(read):
         "test_rows": 0,
         "rows_without_target": 1,
         "duplicate_rows": 1,
+        "copies": 0,
+        "found_group": None,
     }
 
 

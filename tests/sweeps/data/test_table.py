@@ -33,7 +33,7 @@ FORMAT_1_FINGERPRINTS = {
         ("index", ROWS, "ignored", "a row index"),
         ("store_id", ROWS % 5 + 100, "category", None),
         ("name", [f"person {row}" for row in ROWS], "ignored", "a row identifier"),
-        ("user_id", [f"u{row // 2}" for row in ROWS], "category", None),
+        ("item_id", [f"u{row // 2}" for row in ROWS], "category", None),
         ("review", [f"it broke after {row} days" for row in ROWS], "text", None),
         ("x", [3.5] * 60, "ignored", "constant"),
         ("x", [None] * 60, "ignored", "empty"),
