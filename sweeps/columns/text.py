@@ -8,7 +8,7 @@ import numpy as np
 from sweeps.columns.identifiers import is_named_identifier
 from sweeps.io.names import words
 
-MANY_LEVELS = 30
+MANY_LEVELS = 48  # with fewer, each level has an input of its own
 
 _TEXT_WORDS = {"comment", "comments", "note", "notes", "remark", "remarks"}
 # Thai, Lao, Tibetan, Burmese, Khmer, Japanese and Chinese put no spaces between words.

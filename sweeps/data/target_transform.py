@@ -19,6 +19,7 @@ MIN_TREND_SHARE = 0.15  # of the variance that the column's slope and the residu
 MAX_SLOPE_RATIO = 1.5
 MAX_DEVIATIONS = 5.0  # of a value from its column's mean
 MAX_VARIANCE_INFLATION = 30.0  # a column that the others nearly determine has no slope of its own
+MAX_DROPPED = 4  # of such columns, one at a time, so that the others may get one
 
 
 class Trend(NamedTuple):
@@ -95,13 +96,18 @@ def _plain_trends(data: Dataset, rows: Rows) -> tuple[Trend, ...]:
     x = np.nan_to_num(x - center)
     std = np.where(x.std(axis=0) > 0, x.std(axis=0), 1)
     x, y = x / std, y - y.mean()
-    inverse = np.linalg.inv(x.T @ x / len(y) + 1e-9 * np.eye(len(std)))
-    slopes, inflation = inverse @ (x.T @ y) / len(y), inverse.diagonal()
+    covariance, products, kept = x.T @ x / len(y), x.T @ y / len(y), np.ones(len(std), bool)
+    for _ in range(MAX_DROPPED + 1):  # such as the season, which over a few months looks like the date itself
+        inverse = np.linalg.inv(covariance * np.outer(kept, kept) + 1e-9 * np.eye(len(std)))
+        slopes, inflation = inverse @ (products * kept), inverse.diagonal()
+        noise = max(y.var() - slopes @ products, 1e-12 * y.var(), 1e-300)
+        t = abs(slopes) * np.sqrt(len(y) / inflation / noise)
+        is_redundant = kept & (inflation >= MAX_VARIANCE_INFLATION) & (t < MIN_TREND_T / 2)
+        if not is_redundant.any():
+            break
+        kept[np.where(is_redundant, t, np.inf).argmin()] = False
     residuals = y - x @ slopes
-    noise = residuals.var()
-    is_strong = (slopes**2 * len(y) / inflation > MIN_TREND_T**2 * noise) & (
-        slopes**2 > MIN_TREND_SHARE * (slopes**2 + noise)
-    )
+    is_strong = (t > MIN_TREND_T) & (slopes**2 > MIN_TREND_SHARE * (slopes**2 + noise))
     is_safe = (abs(x).max(axis=0) < MAX_DEVIATIONS) & (inflation < MAX_VARIANCE_INFLATION)
     return tuple(
         Trend(column, float(center[column]), float(slopes[column] / std[column]))

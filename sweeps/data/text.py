@@ -95,16 +95,18 @@ def count_ngrams(texts: Array, subword_sizes: Sequence[int]) -> Any:
     def count(rows: Array, columns: Array, shape: tuple[int, int]) -> Any:
         return csr_array((np.ones(len(rows), np.float32), (rows, columns)), shape)
 
+    distinct: dict[str, int] = {}
     vocabulary: dict[str, int] = {}
-    tokens = [[vocabulary.setdefault(token, len(vocabulary)) for token in _tokens(text)] for text in texts]
+    positions = np.array([distinct.setdefault(text, len(distinct)) for text in texts], np.intp)
+    tokens = [[vocabulary.setdefault(token, len(vocabulary)) for token in _tokens(text)] for text in distinct]
     rows, ids = _flatten(tokens)
     owners, hashes = _flatten([_hashes(token, subword_sizes) for token in vocabulary])
     words = hashes[np.searchsorted(owners, ids)]
     is_pair = rows[1:] == rows[:-1]
     pairs = (words[:-1] * 1_000_003 + words[1:])[is_pair] >> 7
-    by_token = count(rows, ids, (len(texts), len(vocabulary)))
+    by_token = count(rows, ids, (len(distinct), len(vocabulary)))
     pieces = by_token @ count(owners, hashes % HASHES, (len(vocabulary), HASHES))
-    return pieces + count(rows[1:][is_pair], pairs % HASHES, (len(texts), HASHES))
+    return (pieces + count(rows[1:][is_pair], pairs % HASHES, (len(distinct), HASHES)))[positions]
 
 
 def _tokens(text: str) -> list[str]:

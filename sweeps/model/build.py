@@ -103,12 +103,11 @@ class Selection:
         return Ensemble(metadata, fitted, weights, ranges)
 
     def _fold_networks(self, trial: Trial) -> list[tuple[Split, float, FinalNetwork]]:
-        """Each with its weight, which is less if it trained on fewer rows, as the early ones in time do."""
-        sizes, job = np.array([len(fold.train) for fold in self.data.folds]), Job(trial.recipe, self.metric)
-        shares = (sizes / sizes.max()) ** 2
+        """Each with its weight. Forward in time, all but the last are outdated."""
+        weights, job = list(enumerate(load_weights(self.folder, trial))), Job(trial.recipe, self.metric)
         return [
-            (fold, float(shares[fold]), FinalNetwork(target_transform(self.data, job, fold)[0], flat))
-            for fold, flat in enumerate(load_weights(self.folder, trial))
+            (fold, 1.0, FinalNetwork(target_transform(self.data, job, fold)[0], flat))
+            for fold, flat in (weights[-1:] if self.setup.spec.data.order_by else weights)
         ]
 
 
