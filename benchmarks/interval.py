@@ -7,6 +7,7 @@ if the table has groups, and from the next fifth of its span if it has an order.
 """
 
 import argparse
+import logging
 import warnings
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
@@ -52,6 +53,7 @@ def generate(seed: int) -> tuple[str, pd.DataFrame, pd.DataFrame]:
 
 
 def measure(seed: int, folder: Path) -> dict[str, Any]:
+    logging.disable()  # some fresh rows lie outside the training range
     kind, rows, fresh = generate(seed)
     options: dict[str, Any] = {"order_by": "day"} if kind == "ordered" else {}
     options |= {"name": str(seed), "directory": folder, "trials": TRIALS, "workers": 1, "track": False}

@@ -40,16 +40,8 @@ _FORMATS_BY_SHAPE = {
 }
 _OFFSET = r"(:\d\d(\.\d+)?( [AP]M)?) ?(Z|UTC|GMT|[+-]\d\d(:?\d\d)?)$"
 _DURATION_WORDS = {
-    "duration",
-    "elapsed",
-    "length",
-    "runtime",
-    "wait",
-    "pace",
-    "lap",
-    "delay",
-    "spent",
-    "taken",
+    *("duration", "elapsed", "length", "runtime", "wait"),
+    *("pace", "lap", "delay", "spent", "taken"),
 }
 
 

@@ -30,9 +30,7 @@ def custom_metric(function: Callable[..., float], labels: Array, is_weighted: bo
 def _call(pickled: bytes, labels: Array, is_weighted: bool, z: Array, y: Array, weights: Array) -> float:
     """Calls the function as scikit-learn calls its metrics."""
     z, y, weights = z[weights > 0].astype(float), y[weights > 0], weights[weights > 0]
-    predicted = (
-        z[:, 0] if not len(labels) else probabilities(z)[:, 1] if z.shape[1] == 1 else probabilities(z)
-    )
+    predicted = probabilities(z)[:, 1 if z.shape[1] == 1 else slice(None)] if len(labels) else z[:, 0]
     options = {"sample_weight": weights} if is_weighted else {}
     error = float(cloudpickle.loads(pickled)(labels[y] if len(labels) else y, predicted, **options))
     if not 0 <= error < inf:

@@ -136,7 +136,7 @@ def rmsle(z: Array, y: Array, weights: Array) -> Array:
     return rmse(link(z, 1.0), np.log1p(y), weights)
 
 
-def poisson_deviance(z: Array, y: Array, weights: Array) -> Array:
+def deviance(z: Array, y: Array, weights: Array) -> Array:
     return 2 * _weighted_mean(half_poisson_deviance(link(z[..., 0], 0.0), y), weights)
 
 
@@ -209,9 +209,7 @@ METRICS = {
     "mae": Metric("MAE", False, mae, objective_name="absolute"),
     "mape": Metric("MAPE", False, mape, objective_name="relative", allows=(_is_not_zero, "other than 0")),
     "rmsle": Metric("RMSLE", False, rmsle, objective_name="squared_log", allows=NOT_NEGATIVE),
-    "poisson": Metric(
-        "Poisson deviance", False, poisson_deviance, objective_name="poisson", allows=NOT_NEGATIVE
-    ),
+    "poisson": Metric("Poisson deviance", False, deviance, objective_name="poisson", allows=NOT_NEGATIVE),
 }
 
 

@@ -71,6 +71,6 @@ OBJECTIVES = {
         half_poisson_deviance,
         lambda u, y: (np.exp(u) - y, np.exp(u)),
         weighted_mean,
-        0.0,
+        log_shift=0.0,
     ),
 }

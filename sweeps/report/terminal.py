@@ -76,22 +76,13 @@ def _result_rows(record: Record, diagnosis: Diagnosis) -> Iterator[tuple[str, st
         word, name = metric.score_name or "error", printable(f"{setup.name}@{result.version}")
         period = ", for the period after the table" if setup.spec.data.order_by else ""
         note = f" ({format_interval(metric, result)}) of {name} on new rows{period}"
-        yield (
-            f"Expected {word}",
-            Text.assemble((format_number(metric.shown(result.expected_error)), "bold"), note),
-        )
+        yield f"Expected {word}", _score_text(metric.shown(result.expected_error), note)
         if result.test_error is not None:
             looks = {1: "once", 2: "twice"}.get(result.test_looks, f"{result.test_looks} times")
-            before = (
-                ", before the model learned from them"
-                if result.final_networks and not setup.has_test_table
-                else ""
-            )
-            note = f" on {pluralize(setup.test_rows, 'held-out row')}{before}; looked at {looks}"
-            yield (
-                f"Test {word}",
-                Text.assemble((format_number(metric.shown(result.test_error)), "bold"), note),
-            )
+            note = f" on {pluralize(setup.test_rows, 'held-out row')}"
+            if result.final_networks and not setup.has_test_table:
+                note += ", before the model learned from them"
+            yield f"Test {word}", _score_text(metric.shown(result.test_error), f"{note}; looked at {looks}")
         members = f"trial{'s' * (len(result.members) > 1)} {', '.join(map(str, result.members))}"
         final = f"; {result.final_networks} trained on all rows" if result.final_networks else ""
         yield "Model", f"{pluralize(result.networks, 'network')} from {members}{final}"
@@ -104,6 +95,10 @@ def _result_rows(record: Record, diagnosis: Diagnosis) -> Iterator[tuple[str, st
     yield "Verdict", Text.assemble(verdict_text(label), ". ", " ".join([advice, *symptoms]))
     for index, finding in enumerate(diagnosis.findings()):
         yield "" if index else "Findings", finding
+
+
+def _score_text(score: float, note: str) -> Text:
+    return Text.assemble((format_number(score), "bold"), note)
 
 
 def print_studies(records: Sequence[Record]) -> None:

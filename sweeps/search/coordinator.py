@@ -94,10 +94,8 @@ class Coordinator:
 
     def _store(self, trial: RunningTrial) -> None:
         self._running.remove(trial)
-        outputs, weights = (
-            [fold.dev_outputs for fold in trial.results],
-            [fold.weights for fold in trial.results],
-        )
+        outputs = [fold.dev_outputs for fold in trial.results]
+        weights = [fold.weights for fold in trial.results]
         self._recorder.add(trial.to_trial(len(self._recorder.record.trials)), outputs, weights)
         self._enqueued = self._read_enqueued()
         self._workers.resize(self._workers.slots + 1)  # wins back any that were given up for lack of memory
@@ -145,10 +143,8 @@ class Coordinator:
         queued = sum(not (trials and task.trial.is_speculative(task.folds)) for task in self._tasks.values())
         if queued > slots or left <= 0:
             return None
-        running, total = (
-            [trial.proposal for trial in self._running],
-            self._seconds * slots / self._budget.slowdown,
-        )
+        running = [trial.proposal for trial in self._running]
+        total = self._seconds * slots / self._budget.slowdown
         return self._proposer.propose_in_time(index, trials, running, total, left)
 
     def _visible(self, position: int) -> int:
@@ -164,10 +160,8 @@ class Coordinator:
         return (self._budget.cost_left(slots) - backlog) / share
 
     def _submit(self, trial: RunningTrial, folds: Folds) -> None:
-        task, job = (
-            Task(trial, folds, self._workers.slots),
-            self._job._replace(recipe=make_recipe(trial.proposal.params)),
-        )
+        task = Task(trial, folds, self._workers.slots)
+        job = self._job._replace(recipe=make_recipe(trial.proposal.params))
         self._tasks[self._workers.submit(self._rank(task), evaluate_folds, job, folds)] = task
 
     def _rank(self, task: Task) -> float:
@@ -230,9 +224,8 @@ class Coordinator:
         members = [trial.params for trial in self._recorder.leaders[:FINAL_NETWORKS]]
         values = min(200_000, self._setup.dev_rows * self._setup.folds * costs.layout.outputs)
         stacking = STACKING_SECONDS * values * (2 + len(members))
-        testing = sum(map(costs.test_cost, members)) * 0.6 + costs.text_cost * (
-            1 + self._setup.folds / slots / 2
-        )
+        encoding = costs.text_cost * (1 + self._setup.folds / slots / 2)
+        testing = sum(map(costs.test_cost, members)) * 0.6 + encoding
         self._budget.reserve = FINISHING_SECONDS + (stacking + testing) * self._budget.slowdown
         if self._trains_final:
             members = [*members, *(trial.proposal.params for trial in self._running)][:FINAL_NETWORKS]

@@ -99,16 +99,8 @@ class StudyFolder:
         """The files that hold the study's data, trials and models. Some may not exist."""
         arrays = [self.data / f"{name}.npy" for name in ARRAYS]
         numbered = [*map(self.trial, self.trial_positions()), *map(self.model_version, self.model_versions())]
-        return [
-            self.database,
-            *arrays,
-            *numbered,
-            self.model,
-            self.tracking_state,
-            self.tracking_lock,
-            self.storage_address,
-            self.manifest,
-        ]
+        small = [self.tracking_state, self.tracking_lock, self.storage_address]
+        return [self.database, *arrays, *numbered, self.model, *small, self.manifest]
 
     def exists(self) -> bool:
         # Unlike Path.exists, this does not raise on a name that is too long for a file.

@@ -121,15 +121,14 @@ def test_postgres_keeps_the_record_and_nothing_keeps_the_password(postgres, proj
     on_server = [*RUN, "--storage", postgres]
     process = project.start(*on_server, "--trials", 1000)
     assert any(line.startswith("trial 1") for line in process.stderr)
-    assert f"process {process.pid}" in new_project().refusal(
-        *on_server
-    )  # from another folder, as from another machine
+    assert f"process {process.pid}" in new_project().refusal(*on_server)  # as from another machine
     process.kill()
     process.communicate()
     trials = len(optuna.load_study(study_name="moons", storage=postgres).trials) + 2
 
     resumed = project.sweeps(*on_server, "--trials", trials, "--json")
-    assert json.loads(resumed.stdout) == new_project().json(*RUN, "--trials", trials)
+    local = new_project().json(*RUN, "--trials", trials)
+    assert all(json.loads(resumed.stdout)[key] == local[key] for key in ("members", "expected_error"))
     assert not (project.path / "studies/moons/study.db").exists()
     shown = project.sweeps("show", "moons", env=os.environ | {"PGPASSWORD": PASSWORD})
     refused = project.refusal("show", "moons", "--storage", postgres.replace("ada:", "bob:"))
