@@ -1,6 +1,6 @@
 """Test error after a fixed time, on a folder of tables.
 
-    python -m benchmarks.accuracy TABLES --time 60 [--peers peers.jsonl] [--validate]
+    python -m benchmarks.accuracy TABLES --time 60 [--test-fraction 0] [--peers peers.jsonl] [--validate]
 
 Each table is a folder with train.csv.gz, test.csv.gz and about.json, which names its "target" and "task".
 Each line of the peers' file has "table", "peer" and "loss". With --validate the test rows stay unread, and
@@ -20,12 +20,13 @@ import pandas as pd
 from benchmarks.common import sweeps
 
 
-def measure(table: Path, seconds: float, validate: bool) -> dict[str, Any]:
+def measure(table: Path, seconds: float, test_fraction: float, validate: bool) -> dict[str, Any]:
     about = json.loads((table / "about.json").read_text())
     task = "regression" if about["task"] == "regression" else "classification"
     options = ["--target", about["target"], "--task", task, "--time", seconds, "--workers", 2, "--json"]
+    options += ["--test-fraction", 0.2 if validate else test_fraction]
     with TemporaryDirectory() as folder:
-        took, out = sweeps(folder, "run", table / "train.csv.gz", *options, "--test-fraction", 0.2 * validate)
+        took, out = sweeps(folder, "run", table / "train.csv.gz", *options)
         study = json.loads(out)
         row = {"table": table.name, "time": seconds, "took": round(took, 1), "trials": len(study["trials"])}
         row |= {"best_dev": study["dev_error"], "expected": study["expected_error"]}
@@ -45,6 +46,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("tables", type=Path)
     parser.add_argument("--time", type=float, default=60)
+    parser.add_argument("--test-fraction", type=float, default=0.2, help="of the training rows, as in `run`")
     parser.add_argument("--peers", type=Path)
     parser.add_argument("--only", nargs="+", metavar="TABLE")
     parser.add_argument("--validate", action="store_true")
@@ -53,7 +55,7 @@ def main() -> None:
     losses = {}
     for about in sorted(args.tables.resolve().glob("*/about.json")):
         if not args.only or about.parent.name in args.only:
-            row = measure(about.parent, args.time, args.validate)
+            row = measure(about.parent, args.time, args.test_fraction, args.validate)
             losses[row["table"]] = row["loss"]
             print(json.dumps(row), flush=True)
     if args.peers and not args.validate:

@@ -69,9 +69,7 @@ def phase(project: Path, is_old: bool) -> str:
     folder = project / "studies/plants"
     if not (folder / "study.db").exists():
         return "start"
-    copy = (
-        project / "inspected"
-    )  # reading would fold the log into the database, and so tidy up after the kill
+    copy = project / "inspected"  # reading the original would tidy up after the kill
     copy.mkdir(exist_ok=True)
     for name in ("study.db", "study.db-wal"):
         (copy / name).write_bytes((folder / name).read_bytes() if (folder / name).exists() else b"")

@@ -46,9 +46,8 @@ def test_a_frame_is_tuned_loaded_and_predicted(tmp_path):
     pd.testing.assert_frame_equal(
         sweeps.load(tmp_path / "studies" / study.name / "model.npz").predict(fresh), predicted
     )
-    assert (
-        len(sweeps.run(study.name, trials=4, directory=tmp_path).leaderboard()) == 4
-    )  # from its own copy of the rows
+    extended = sweeps.run(study.name, trials=4, directory=tmp_path)  # from its own copy of the rows
+    assert len(extended.leaderboard()) == 4
 
 
 def test_test_rows_choose_nothing(tmp_path):

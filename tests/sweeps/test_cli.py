@@ -43,9 +43,8 @@ def test_json_has_the_documented_keys(studied):
 
 def test_compare_is_the_corrected_paired_t_test(studied):
     first, second = (trial["dev_scores"] for trial in studied.json("show", NAME)["trials"][:2])
-    t = stats.ttest_rel(first, second).statistic / np.sqrt(
-        1 + 5 / 4
-    )  # five folds, each a quarter of the rest
+    correction = np.sqrt(1 + 5 / 4)  # five folds, each a quarter of the rest
+    t = stats.ttest_rel(first, second).statistic / correction
     compared = studied.json("compare", NAME, 0, 1)
     assert compared["difference"] == pytest.approx(np.mean(first) - np.mean(second))
     assert compared["p_value"] == pytest.approx(2 * stats.t.sf(abs(t), 4))
