@@ -15,7 +15,9 @@ def phrases(*choices, joiner=" "):
     return [joiner.join(parts) for parts in product(*map(str.split, choices))]
 
 
-TITLES = phrases("senior junior lead chief deputy acting", "clerk nurse analyst driver cook engineer")
+TITLES = phrases(
+    "senior junior lead chief deputy acting", "clerk nurse analyst driver cook vet pilot guard baker"
+)
 HASHES = [hashlib.sha256(bytes([row])).hexdigest() for row in range(60)]
 
 
@@ -65,7 +67,7 @@ def test_only_many_wordlike_levels_get_ngrams(read_column):
 
 
 def test_a_table_of_text_alone(read):
-    frame = pd.DataFrame({"title": [None, TITLES[0], *TITLES], "y": [1, 0] + [0, 1] * 18})
+    frame = pd.DataFrame({"title": [None, TITLES[0], *TITLES], "y": [1, 0] + [0, 1] * 27})
     table = read(frame, frame[:2])
     assert table.features.texts[[0, 1, -2, -1], 0].tolist() == ["", TITLES[0]] * 2
     assert profile(table)["duplicate_rows"] == 1
