@@ -201,6 +201,7 @@ def run(
     utc: bool | None = None,
     quotes: bool | None = None,
     fill_merged: bool | None = None,
+    period_numbers: bool | None = None,
     case_sensitive: Sequence[str] | None = None,
     target_missing: Sequence[str | float] | None = None,
 ) -> Study:
@@ -276,6 +277,8 @@ def run(
         A table in place of the one that the study file names.
     sheet, separator, encoding, header, decimal, day_first, date_format, first_year, utc, quotes, fill_merged
         Settle how an ambiguous file is read; see docs/tables.md.
+    period_numbers : bool
+        Whether pandas' periods in a Parquet file are their ordinal numbers, and not dates.
     case_sensitive : list of str
         Columns whose levels stay apart if they differ in case or spacing.
     target_missing : list

@@ -31,6 +31,7 @@ from sweeps.search.proposals import Proposer
 from sweeps.search.repair import repair_snapshot, repair_trials
 from sweeps.search.setup import (
     check_same_study,
+    is_read_differently,
     make_job,
     make_metric,
     new_setup,
@@ -86,6 +87,11 @@ def run_study(request: Request, progress: Progress) -> tuple[StudyFolder, Record
         stored = _stored_setup(request, spec.name) if spec.name else None
         has_table = not is_by_name or _table_exists(spec)  # or else the study's own copy of the rows is used
         table = _read_table(request, spec, stored, progress) if has_table else None
+        if table and stored and is_read_differently(stored, spec, table):
+            progress.warn(
+                "This version reads the table differently, so the study keeps to its own copy of it."
+            )
+            table = None
         if table and not spec.name:
             name = f"{table.schema.target.strip()[:60]}-{table.fingerprint[:8]}"
             spec, stored = spec.model_copy(update={"name": name}), _stored_setup(request, name)

@@ -1,6 +1,7 @@
 """Studies of earlier releases must open, whole. Add a fixture for a new format; never edit an old one."""
 
 import json
+import os
 import shutil
 from pathlib import Path
 
@@ -9,9 +10,13 @@ import pandas as pd
 import pytest
 
 import sweeps
+from sweeps.config.spec import DataSpec
+from sweeps.data.new_rows import read_new_rows
+from sweeps.data.table import read_table
 from sweeps.store import studies
 from sweeps.store.folder import FORMAT
 from sweeps.store.recorder import Recorder
+from sweeps.store.schema_migration import FORMAT_1_READING
 
 pytestmark = pytest.mark.filterwarnings("ignore:Column")
 
@@ -54,6 +59,26 @@ def test_it_extends(stored, source, monkeypatch):
     study = sweeps.run(source.format(name), trials=8, track=False)
     assert (len(study.leaderboard()), study.version) == (8, 2)
     assert_predicts_as_released(sweeps.load(f"{name}@1"), project)
+
+
+def test_it_extends_on_its_own_rows_only_if_a_table_that_reads_differently_is_unchanged(stored, monkeypatch):
+    project, name = stored
+    monkeypatch.chdir(project)
+    table = project / f"{name}.csv"
+    table.write_bytes(table.read_bytes().rstrip().rpartition(b"\n")[0])
+    with pytest.raises(sweeps.SweepsError, match="the data has other values"):
+        sweeps.run(name, trials=7, track=False)
+    os.utime(table, (0, sweeps.load(name).record.setup.created - 1))
+    with pytest.warns(UserWarning, match="reads the table differently"):
+        assert sweeps.run(name, trials=7, track=False).version == 2
+
+
+def test_periods_in_parquet_stay_numbers_for_a_model_of_format_1(tmp_path):
+    months = pd.period_range("2020-01", periods=9, freq="M")
+    pd.DataFrame({"month": months, "y": range(9)}).to_parquet(tmp_path / "t.parquet")
+    table = read_table(DataSpec(path=str(tmp_path / "t.parquet"), target="y", **FORMAT_1_READING))
+    [(features, _)] = read_new_rows(tmp_path / "t.parquet", table.schema)
+    assert features.numbers[:, 0].tolist() == table.features.numbers[:, 0].tolist() == months.asi8.tolist()
 
 
 def test_a_migration_that_is_cut_short_starts_again(stored, monkeypatch):

@@ -27,6 +27,7 @@ class ReadingSpec(Section):
     encoding: str | None = None
     quotes: bool | None = None  # False makes them ordinary characters
     fill_merged: bool | None = None  # whether a merged cell's value holds for all its rows
+    period_numbers: bool | None = None  # True reads pandas' periods in Parquet as their ordinal numbers
     header: bool | None = None
     decimal: DecimalMark | None = None
     day_first: bool | None = None

@@ -52,7 +52,7 @@ def open_source(rows: Input, request: Request) -> Source:
     suffix = path.suffix.lower()
     try:
         if path.is_dir() or suffix in PARQUET:
-            return _open_parquet(path)
+            return _open_parquet(path, request)
         if suffix in UNSUPPORTED:
             raise SweepsError(
                 f"Cannot read {suffix} files like {path}. Save it as CSV, Parquet or JSON Lines."
@@ -67,7 +67,7 @@ def open_source(rows: Input, request: Request) -> Source:
         raise SweepsError(f"Cannot read {path}: {error}. Check that it is whole and readable.") from error
 
 
-def _open_parquet(path: Path) -> Source:
+def _open_parquet(path: Path, request: Request) -> Source:
     """One file, or all those in a folder. Subfolders named like `year=2024` add a column."""
     from pyarrow import dataset  # not needed for an ordinary CSV
 
@@ -80,7 +80,8 @@ def _open_parquet(path: Path) -> Source:
 
     def read(size: int) -> Iterator[pa.RecordBatch]:
         with explained():
-            yield from table.to_batches(batch_size=size, batch_readahead=1, use_threads=False)
+            for batch in table.to_batches(batch_size=size, batch_readahead=1, use_threads=False):
+                yield batch if schema == table.schema else batch.cast(schema)
 
     files = [file for file in path.rglob("*.*") if file.suffix in PARQUET and file.is_file()]
     # Spark and others keep their drafts under names like `_temporary`.
@@ -94,7 +95,12 @@ def _open_parquet(path: Path) -> Source:
         table = dataset.dataset(names, format=dataset.ParquetFileFormat(pre_buffer=False), **parts)
         schemas = [table.schema, *(file.physical_schema for file in table.get_fragments())]
         table = table.replace_schema(pa.unify_schemas(schemas, promote_options="permissive"))
-        return open_arrow(table.schema, read, table.count_rows())
+        schema = table.schema
+        for index, field in enumerate(schema):
+            is_period = getattr(field.type, "extension_name", None) == "pandas.period"
+            if is_period and (request.options.period_numbers or request.stored.period_numbers):
+                schema = schema.set(index, field.with_type(pa.int64()))
+        return open_arrow(schema, read, table.count_rows())
 
 
 def _open_json_lines(path: Path, request: Request) -> Source:

@@ -60,12 +60,13 @@ class Selection:
         noise = standard_error(self.outputs, *data.y_and_weights(rows), units, self.metric)
         estimate = estimate_from_rows(self.error(self.outputs, rows) + self.optimism, *noise)
         if not self.setup.spec.data.order_by:
-            return estimate
+            return estimate.of_final_model()
         periods = [(np.isin(rows, fold.dev), len(fold.train)) for fold in data.folds]
         errors = [(self.error(self.outputs[each], rows[each]), past) for each, past in periods if each.any()]
         if test_error is not None and not self.setup.has_test_table:
             errors.append((test_error, len(data.y) - len(data.test)))
-        return estimate_from_periods([error for error, _ in errors], [past for _, past in errors], estimate)
+        errors_alone, training_rows = zip(*errors, strict=True)
+        return estimate_from_periods(errors_alone, training_rows, estimate).of_final_model()
 
     def ensemble(
         self,

@@ -11,11 +11,18 @@ from sweeps.evaluate.metrics import Metric
 
 CONFIDENCE = 0.9
 JACKKNIFE_BLOCKS = 20
+# The share by which a shipped model's error may lie below its fold networks', as it learns from more rows and
+# averages more networks. It was measured with benchmarks/interval.py, on seeds from 1,000.
+FINAL_GAIN = 0.04
 
 
 class Estimate(NamedTuple):
     error: float
     interval: tuple[float, float]
+
+    def of_final_model(self) -> "Estimate":
+        low, high = self.interval
+        return self._replace(interval=(low * (1 - FINAL_GAIN), high))
 
 
 def standard_error(

@@ -4,6 +4,7 @@ import platform
 import time
 from collections.abc import Callable
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
@@ -95,6 +96,15 @@ def resumed_setup(stored: Setup, spec: Spec) -> Setup:
     """The stored setup, with this run's budget and options."""
     parallel_trials = spec.search.parallel_trials or stored.parallel_trials
     return stored.model_copy(update={"spec": spec, "parallel_trials": parallel_trials})
+
+
+def is_read_differently(stored: Setup, spec: Spec, table: Table) -> bool:
+    """Whether the rows differ only because another release read the files, which have not changed since."""
+    if table.fingerprint == stored.fingerprint or spec.data != stored.spec.data or not spec.data.path:
+        return False
+    files = [Path(path) for path in (spec.data.path, spec.data.test) if path]
+    are_unchanged = all(file.is_file() and file.stat().st_mtime < stored.created for file in files)
+    return are_unchanged and stored.versions.get("nn-sweeps") != version("nn-sweeps")
 
 
 def make_job(setup: Setup, metric: Metric) -> Job:

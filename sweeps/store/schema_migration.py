@@ -20,6 +20,14 @@ FORMAT_1_COLUMN: dict[str, Any] = {
     "first_year": 1969,
 }
 
+FORMAT_1_READING = {
+    "quotes": None,
+    "fill_merged": False,
+    "period_numbers": True,
+    "first_year": 1969,
+    "utc": True,
+}
+
 
 def upgrade_schema(schema: dict[str, Any]) -> dict[str, Any]:
     """From format 1 to the current format."""
@@ -30,7 +38,7 @@ def upgrade_schema(schema: dict[str, Any]) -> dict[str, Any]:
         "decimal": schema.pop("target_decimal"),
         "unit": schema.pop("target_unit"),
     }
-    reading = schema["reading"] | {"quotes": None, "fill_merged": False, "first_year": 1969, "utc": True}
+    reading = schema["reading"] | FORMAT_1_READING
     return schema | {
         "columns": [_upgrade_column(column) for column in schema["columns"]],
         "target_column": _upgrade_column(target),
