@@ -7,7 +7,7 @@ from rich.table import Table
 from rich.text import Text
 
 from sweeps.diagnosis.verdict import VERDICT_COLORS, VERDICT_NAMES, Diagnosis, Label
-from sweeps.evaluate.comparison import Comparison, tied_with_best
+from sweeps.evaluate.comparison import Comparison, leaderboard_marks
 from sweeps.evaluate.metrics import Metric
 from sweeps.formatting import (
     format_command,
@@ -33,8 +33,8 @@ def print_study(record: Record, top: int = 10) -> None:
     out.print(Text.assemble("\n", (printable(setup.name), "bold"), title))
     if record.best:
         out.print(_leaderboard(record, diagnosis, top))
-        if len(tied_with_best(record)) > 1:
-            out.print("= within noise of the best; ± is the standard deviation over folds", style="dim")
+        if leaderboard_marks(record):
+            out.print("= within noise of the best; ? too few folds to tell; ± std over folds", style="dim")
         out.print("", labelled(_result_rows(record, diagnosis)))
     elif record.trials:
         out.print(f"No trial finished. {diagnosis.verdict(record.trials[-1]).advice}")
@@ -52,13 +52,13 @@ def verdict_text(label: Label) -> Text:
 
 def _leaderboard(record: Record, diagnosis: Diagnosis, top: int) -> Table:
     headers = "trial", "train", "dev", "±", "verdict", "network", "rate", "lambda", "drop"
-    table, tied = grid(*headers, right=(0, 1, 2, 3)), tied_with_best(record)
+    table, marks = grid(*headers, right=(0, 1, 2, 3)), leaderboard_marks(record)
     table.padding, shown = (0, 0, 0, 0), study_metric(record.setup).shown
     for trial in record.ranking[:top]:
         recipe, label = trial.recipe, diagnosis.verdict(trial).label
         settings = recipe.learning_rate, recipe.lambda_, round(recipe.dropout, 2)
         table.add_row(
-            f"{'=' if trial.number in tied and trial is not record.best else ''}{trial.number}",
+            f"{marks.get(trial.number, '')}{trial.number}",
             format_number(shown(trial.train_error)),
             format_number(shown(trial.dev_error)),
             format_number(trial.dev_spread or None, 2),
@@ -118,7 +118,10 @@ def comparison_sentence(first: int, second: int, comparison: Comparison, metric:
     lead = f"{verb} by {format_number(abs(comparison.difference), 3)}"
     if comparison.p_value is None:
         return f"Trial {better}'s {lead}, but one shared fold cannot say whether that is chance."
-    evidence = f"on {comparison.folds} shared folds (corrected paired t-test, p = {comparison.p_value:.2g})"
+    p_values = f"p = {comparison.p_value:.2g}; on relative differences, p = {comparison.relative_p_value:.2g}"
+    evidence = f"on {comparison.folds} shared folds (corrected paired t-test, {p_values})"
+    if comparison.outcome == "too_few_folds":
+        return f"Trial {better}'s {lead} {evidence}, but there are too few folds to rule out chance."
     if comparison.significant:
         return f"Trial {better} is better than trial {worse}: its {lead} {evidence}."
     return f"Trials {first} and {second} cannot be told apart: trial {better}'s {lead} {evidence}."

@@ -8,7 +8,7 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from sweeps.diagnosis.verdict import VERDICT_COLORS, VERDICT_NAMES, Diagnosis
-from sweeps.evaluate.comparison import tied_with_best
+from sweeps.evaluate.comparison import leaderboard_marks
 from sweeps.evaluate.metrics import Metric
 from sweeps.formatting import format_command, format_number, format_param, pluralize
 from sweeps.model.build import Selection
@@ -53,7 +53,7 @@ def report_page(record: Record, selection: Selection | None) -> str:
         importance=result.importance if result else {},
         leaders=rows[:VISIBLE_ROWS],
         others=rows[VISIBLE_ROWS:],
-        tied=tied_with_best(record),
+        marks=leaderboard_marks(record),
         members=[trial.number for trial, _ in selection.members] if selection else (),
         predictions=figures,
     )
