@@ -22,7 +22,7 @@ def record(count, error):
         params = {"learning_rate": rng.random(), "dropout": rng.uniform(0, 0.9), "hidden": hidden}
         state, scores = ("diverged", []) if error(params) is None else ("complete", [error(params)] * 2)
         trials.append(Trial(number=3 * index, state=state, params=params, dev_scores=scores))
-    setup = SimpleNamespace(space=parse_space(SPACE), searched=list(SPACE))
+    setup = SimpleNamespace(space=parse_space(SPACE), searched=list(SPACE), constant_scores=[2.0])
     return SimpleNamespace(trials=trials, best=min(trials, key=lambda trial: trial.dev_error), setup=setup)
 
 
@@ -43,6 +43,14 @@ def test_keys_are_ranked_by_their_effect_silently_and_reproducibly(capfd):
 def test_a_learning_rate_that_decides_divergence_is_the_most_important(limit):
     study = record(200, lambda params: None if params["learning_rate"] > limit else params["dropout"])
     assert importance(study)["learning_rate"] > 0.6
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_the_learning_rate_comes_first_in_a_real_study_that_it_decides(quick_run, tmp_path, seed):
+    rates = {"low": 1e-6, "high": 1, "log": True}
+    space = {"learning_rate": rates, "width": {"low": 16, "high": 32}, "epochs": 10}
+    values = quick_run(tmp_path, space=space, trials=30, folds=3, seed=seed).summary()["importance"]
+    assert next(iter(values)) == "learning_rate" and values["learning_rate"] > 0.35
 
 
 def test_failed_trials_are_left_out():
