@@ -124,7 +124,7 @@ def generate(table: Table, task: Task, rng: np.random.Generator) -> Dataset:
 
 def run_trial(data: Dataset, metric: str, params: Params) -> Trial:
     try:
-        folds = evaluate_folds(data, Job(make_recipe(params), metric), range(FOLDS))
+        folds = evaluate_folds(data, Job(make_recipe(params), metric), range(len(data.folds)))
     except DivergedError:
         return Trial(number=0, state="diverged", params=params)
     train, dev = np.mean([(fold.train_curve, fold.dev_curve) for fold in folds], axis=0).tolist()
@@ -160,13 +160,13 @@ def outcomes(seed: int) -> Iterator[Outcome]:
         yield Outcome(cause, task, metric, verdict, trial.dev_error, after)
 
 
-def _format_hits(hits: Sequence[bool]) -> str:
+def format_hits(hits: Sequence[bool]) -> str:
     return f"{sum(hits)}/{len(hits)} ({np.mean(hits):.0%})" if hits else "-"
 
 
 def _row(name: str, cases: Sequence[Outcome]) -> str:
     helped = [case.helped for case in cases if case.cause.label != "good_fit"]
-    return f"{name:<50}{_format_hits([case.right for case in cases]):>16}{_format_hits(helped):>16}"
+    return f"{name:<50}{format_hits([case.right for case in cases]):>16}{format_hits(helped):>16}"
 
 
 def main() -> None:

@@ -7,16 +7,16 @@ from nncore.recipe import MAX_WIDTH
 from sweeps.config.space import Params
 from sweeps.diagnosis import typical
 from sweeps.diagnosis.symptoms import Symptom, best_epoch
-from sweeps.diagnosis.typical import is_regularised, is_slow, usual_lambda, usual_rate
+from sweeps.diagnosis.typical import is_regularised, is_slow, min_epochs, usual_lambda, usual_rate
 from sweeps.formatting import format_toml, join_words, round_significant
 from sweeps.store.record import Setup, Trial
 
 CHANGE_FACTOR = 3  # enough to have an effect, and not to overshoot
 LARGE_WIDTH, LARGE_DEPTH = 64, 2
 MIN_WIDTH = 16  # a narrower layer limits what a network can learn
-HEAVY_NOISE = 0.3
+HEAVY_NOISE, HEAVY_LAMBDA = 0.3, 3  # the second in multiples of the usual lambda
+LIVELIER_ACTIVATIONS = {"sigmoid": "relu", "tanh": "relu", "relu": "leaky_relu"}
 FIELDS = {"lambda": "lambda_"}  # where a recipe's field is not named as its key
-STALLED_FACTOR = 100  # times below the usual rate, where even a learning curve shows no movement
 
 
 def against_failure(trial: Trial, setup: Setup) -> Params:
@@ -26,64 +26,61 @@ def against_failure(trial: Trial, setup: Setup) -> Params:
 
 
 def against_divergence(trial: Trial, setup: Setup) -> Params:
-    changes, recipe = _fix_scaling_and_init(trial), trial.recipe
-    if "lambda" in (eased := _ease_heavy_regularisation(trial, setup)):  # a huge penalty overshoots zero
-        changes["lambda"] = eased["lambda"]
-    return changes if changes and recipe.learning_rate <= usual_rate(recipe) else changes | lower_rate(trial)
+    changes, recipe = unblock(trial, setup), trial.recipe
+    is_enough = changes.keys() & {"scaling", "init", "lambda"} and recipe.learning_rate <= usual_rate(recipe)
+    return changes if is_enough else changes | _lower_rate(trial)
+
+
+def unblock(trial: Trial, setup: Setup) -> Params:
+    """Mends the settings that can keep a network from learning, whatever its size, rate and epochs."""
+    recipe, usual = trial.recipe, usual_lambda(trial.recipe, setup)
+    remedies = {
+        "scaling": (recipe.scaling == "none", "standard"),
+        "init": (recipe.init == "large" or (recipe.init == "zeros" and recipe.hidden), "auto"),
+        "lambda": (recipe.lambda_ > HEAVY_LAMBDA * usual, round_significant(typical.LIGHT_LAMBDA * usual)),
+        "dropout": (recipe.hidden and recipe.dropout > typical.HEAVY_DROPOUT, typical.LIGHT_DROPOUT),
+        "input_dropout": (recipe.input_dropout > typical.HEAVY_DROPOUT, 0.0),
+        "noise": (recipe.noise > HEAVY_NOISE, 0.0),
+    }
+    return {key: value for key, (is_faulty, value) in remedies.items() if is_faulty}
+
+
+def against_symptoms(trial: Trial, setup: Setup, symptoms: Collection[Symptom]) -> Params:
+    """The remedy for what the learning curve and the gradients show, if they show anything."""
+    changes = _fix_scaling_and_init(trial, setup) if "exploding" in symptoms else {}
+    if "undertrained" in symptoms:
+        return changes | _train_further(trial, setup)
+    if "overtrained" in symptoms and trial.curves:
+        return changes | {"epochs": best_epoch(trial.curves)}
+    if "rate_too_high" in symptoms or ("exploding" in symptoms and not changes):
+        return changes | _lower_rate(trial)
+    return changes
 
 
 def against_bias(trial: Trial, setup: Setup, symptoms: Collection[Symptom]) -> Params:
     """Capacity comes last: a larger network is no use until this one trains as well as it can."""
-    recipe = trial.recipe
-    if "rate_too_high" in symptoms:
-        return _fix_scaling_and_init(trial) | lower_rate(trial)
-    if changes := _fix_scaling_and_init(trial):
+    recipe, blockers = trial.recipe, unblock(trial, setup)
+    changes = blockers | against_symptoms(trial, setup, symptoms)
+    if blockers or "rate_too_high" in symptoms:
         return changes
-    if recipe.activation == "sigmoid" and ("vanishing" in symptoms or "saturated" in symptoms):
-        return {"activation": "relu"}
-    if changes := _ease_heavy_regularisation(trial, setup):
+    if recipe.hidden and min(recipe.hidden) < MIN_WIDTH and "overtrained" not in symptoms:
+        return changes | _enlarge(trial)
+    if {"dead", "saturated", "vanishing"} & {*symptoms} and recipe.activation in LIVELIER_ACTIVATIONS:
+        changes["activation"] = LIVELIER_ACTIVATIONS[recipe.activation]
+    if changes:
         return changes
-    is_wide = min(recipe.hidden, default=0) >= MIN_WIDTH
-    is_stalled = STALLED_FACTOR * recipe.learning_rate <= usual_rate(recipe)
-    if "still_improving" in symptoms or is_stalled or (is_wide and is_slow(recipe)):
-        return train_further(trial) | (_enlarge(trial) if recipe.hidden and not is_wide else {})
-    if "dead" in symptoms and is_wide:
-        return _ease_regularisation(trial, setup) or {"activation": "leaky_relu"}
+    if recipe.hidden and is_slow(recipe):
+        return _train_further(trial, setup)
     if recipe.lambda_ > usual_lambda(recipe, setup):
-        return _ease_regularisation(trial, setup)
-    return _enlarge(trial) or _ease_regularisation(trial, setup) or _add_capacity(trial, setup)
+        return {"lambda": round_significant(typical.LIGHT_LAMBDA * recipe.lambda_)}
+    return _enlarge(trial) or _add_capacity(trial, setup)
 
 
 def against_variance(trial: Trial, setup: Setup, symptoms: Collection[Symptom]) -> Params:
-    recipe = trial.recipe
-    if recipe.init == "large" and recipe.hidden:
-        return {"init": "auto"}
-    if "rate_too_high" in symptoms:
-        return lower_rate(trial)
-    if "still_improving" in symptoms:  # a penalty would only slow it down
-        return train_further(trial)
-    if "overtrained" in symptoms and trial.curves and is_regularised(recipe, setup):
-        return {"epochs": best_epoch(trial.curves)}
-    return _regularise(trial, setup)
-
-
-def against_both(trial: Trial, setup: Setup, symptoms: Collection[Symptom]) -> Params:
-    """Bias first. A network that grows would overfit more, so it gets a stronger penalty too."""
-    changes = against_bias(trial, setup, symptoms)
-    return changes | _regularise(trial, setup) if changes.keys() & {"hidden", "width", "depth"} else changes
-
-
-def train_further(trial: Trial) -> Params:
-    """For a trial that was still improving."""
-    recipe = trial.recipe
-    if is_slow(recipe):
-        return {"learning_rate": usual_rate(recipe) / 2}  # short of it, since the trial may be nearly there
-    return {"epochs": CHANGE_FACTOR * recipe.epochs}
-
-
-def lower_rate(trial: Trial) -> Params:
-    recipe = trial.recipe
-    return {"learning_rate": round_significant(min(recipe.learning_rate / CHANGE_FACTOR, usual_rate(recipe)))}
+    changes = _fix_scaling_and_init(trial, setup) | against_symptoms(trial, setup, symptoms)
+    if changes.keys() == {"epochs"} and "overtrained" in symptoms and not is_regularised(trial.recipe, setup):
+        return regularise(trial, setup)  # which keeps what the later epochs learned
+    return changes or regularise(trial, setup)
 
 
 def describe(trial: Trial, changes: Params) -> str:
@@ -101,40 +98,29 @@ def describe(trial: Trial, changes: Params) -> str:
     return f"{text[0].upper()}{text[1:]}."
 
 
-def _fix_scaling_and_init(trial: Trial) -> Params:
-    recipe = trial.recipe
-    changes = {"scaling": "standard"} if recipe.scaling == "none" else {}
-    has_bad_init = recipe.init == "large" or (recipe.init == "zeros" and recipe.hidden)
-    return changes | {"init": "auto"} if has_bad_init else changes
+def _fix_scaling_and_init(trial: Trial, setup: Setup) -> Params:
+    return {key: value for key, value in unblock(trial, setup).items() if key in ("scaling", "init")}
 
 
-def _regularise(trial: Trial, setup: Setup) -> Params:
+def _train_further(trial: Trial, setup: Setup) -> Params:
     recipe = trial.recipe
-    changes = {"lambda": round_significant(max(2 * recipe.lambda_, usual_lambda(recipe, setup)))}
+    # Short of the usual rate, since the trial may be nearly there.
+    changes = {"learning_rate": usual_rate(recipe) / 2} if is_slow(recipe) else {}
+    epochs = max(recipe.epochs * (1 if changes else CHANGE_FACTOR), min_epochs(recipe, setup))
+    return changes | {"epochs": epochs} if epochs > recipe.epochs else changes
+
+
+def _lower_rate(trial: Trial) -> Params:
+    recipe = trial.recipe
+    return {"learning_rate": round_significant(min(recipe.learning_rate / CHANGE_FACTOR, usual_rate(recipe)))}
+
+
+def regularise(trial: Trial, setup: Setup) -> Params:
+    recipe, usual = trial.recipe, usual_lambda(trial.recipe, setup)
+    is_heavy = recipe.lambda_ > HEAVY_LAMBDA * usual
+    changes = {} if is_heavy else {"lambda": round_significant(max(2 * recipe.lambda_, usual))}
     if min(recipe.hidden, default=0) >= MIN_WIDTH and recipe.dropout < typical.LIGHT_DROPOUT:
         changes["dropout"] = typical.USUAL_DROPOUT
-    return changes
-
-
-def _ease_heavy_regularisation(trial: Trial, setup: Setup) -> Params:
-    """Eases whichever regularisers are heavy enough to stop a network from learning."""
-    recipe, usual, changes = trial.recipe, usual_lambda(trial.recipe, setup), {}
-    if recipe.lambda_ > CHANGE_FACTOR * usual:
-        changes["lambda"] = round_significant(typical.LIGHT_LAMBDA * usual)
-    if recipe.hidden and recipe.dropout > typical.HEAVY_DROPOUT:
-        changes["dropout"] = typical.LIGHT_DROPOUT
-    if recipe.noise > HEAVY_NOISE:
-        changes["noise"] = 0.0
-    return changes
-
-
-def _ease_regularisation(trial: Trial, setup: Setup) -> Params:
-    """Eases moderate regularisers too."""
-    recipe, changes = trial.recipe, {}
-    if recipe.lambda_ > typical.LIGHT_LAMBDA * usual_lambda(recipe, setup):
-        changes["lambda"] = round_significant(typical.LIGHT_LAMBDA * recipe.lambda_)
-    if recipe.hidden and recipe.dropout > typical.LIGHT_DROPOUT:
-        changes["dropout"] = 0.0
     return changes
 
 
@@ -151,7 +137,8 @@ def _add_capacity(trial: Trial, setup: Setup) -> Params:
     recipe = trial.recipe
     if recipe.embedding == "none" and setup.table.number_names and not setup.spec.data.image_shape:
         return {"embedding": "piecewise"}  # gives a network the sharp steps that trees have
-    return _resize(trial, [min(2 * units, MAX_WIDTH) for units in recipe.hidden]) | train_further(trial)
+    wider = [min(2 * units, MAX_WIDTH) for units in recipe.hidden]
+    return _resize(trial, wider) | _train_further(trial, setup)
 
 
 def _resize(trial: Trial, hidden: list[int]) -> Params:

@@ -1,11 +1,10 @@
-"""What a study says as a whole: what mattered, which ranges to widen, and how trees compare."""
+"""What a study says as a whole: how it compares with guessing and trees, what mattered, what to widen."""
 
 from collections.abc import Iterator, Sequence
 
 from sweeps.config.space import DOMAINS, Choices, Range
 from sweeps.diagnosis.thresholds import Thresholds
 from sweeps.diagnosis.typical import usual_lambda
-from sweeps.evaluate.comparison import compare
 from sweeps.formatting import format_error, format_toml, join_words, round_significant
 from sweeps.store.record import Record, Trial
 
@@ -14,7 +13,34 @@ MIN_TRIALS, LEADERS, MIN_AT_EDGE, MIN_ELSEWHERE = 12, 5, 4, 5
 EDGE = 0.15  # of a range, at either end
 WIDENING_FACTOR = 3  # on a log scale
 NEGLIGIBLE_LAMBDA = 1e-3  # of the usual one
-STANDARD_ERRORS = 2
+TOO_FEW_FOLDS = ", but there are too few folds to be sure"
+
+
+def model_scores(record: Record) -> tuple[str, float, list[float]]:
+    """The name, error and fold scores of the final model, or of the best trial while there is none.
+
+    The model has no fold scores, so it takes the best trial's, scaled to its expected error.
+    """
+    best, result = record.ranking[0], record.current_result
+    name, error = ("final model", result.expected_error) if result else ("best trial", best.dev_error)
+    return name, error, [error * (each / best.dev_error if best.dev_error else 1) for each in best.dev_scores]
+
+
+def against_guessing(record: Record, thresholds: Thresholds) -> str:
+    if not record.best:
+        return "No trial has finished, so there is no model to compare with guessing."
+    (model, error, scores), constant = model_scores(record), thresholds.constant
+    outcome = thresholds.compare(scores, record.setup.constant_scores)
+    gap = f"{abs(error / constant - 1):.1%} " if constant else ""
+    side = "equal to" if error == constant else gap + ("below" if error < constant else "above")
+    errors = f"its error of {format_error(error)} is {side} a constant's {format_error(constant)}"
+    if outcome == "within_noise" or error == constant:
+        return f"The {model} does not beat guessing: {errors}, which is within noise."
+    if outcome == "too_few_folds":
+        claim = "may beat" if error < constant else "may be worse than"
+        return f"The {model} {claim} guessing: {errors}{TOO_FEW_FOLDS}."
+    claim = "beats" if thresholds.is_below_constant(error) else "barely beats"
+    return f"The {model} {claim if error < constant else 'is worse than'} guessing: {errors}."
 
 
 def findings(record: Record, thresholds: Thresholds) -> Iterator[str]:
@@ -81,12 +107,11 @@ def _new_bound(record: Record, key: str, *, upward: bool) -> float | None:
 def _compare_with_trees(record: Record, thresholds: Thresholds) -> Iterator[str]:
     if not record.reference or (trees := thresholds.trees) is None:
         return
-    best, result, scores = record.ranking[0], record.current_result, record.reference.dev_scores
-    model, error = ("final model", result.expected_error) if result else ("best trial", best.dev_error)
-    paired = compare(best, best.model_copy(update={"dev_scores": scores}), record.setup).standard_error
-    margin = thresholds.fold_std if paired is None else STANDARD_ERRORS * paired
-    outcome = "are within noise of" if abs(trees - error) <= margin else "beat" if trees < error else "trail"
+    (model, error, model_folds), scores = model_scores(record), record.reference.dev_scores
+    outcome = thresholds.compare(scores, model_folds)
+    verb = "are within noise of" if outcome == "within_noise" else "beat" if trees < error else "trail"
     folds = record.setup.folds
     basis = "" if len(scores) == folds else f", estimated from {len(scores)} of {folds} folds"
     errors = f"{format_error(trees)} against {format_error(error)}"
-    yield f"Quick boosted trees {outcome} the {model}: {errors}{basis}."
+    verb, doubt = (f"may {verb}", TOO_FEW_FOLDS) if outcome == "too_few_folds" else (verb, "")
+    yield f"Quick boosted trees {verb} the {model}: {errors}{basis}{doubt}."

@@ -1,8 +1,7 @@
 """Error against the number of training rows, whether more would help, and the bias-variance split."""
 
 from collections.abc import Sequence
-from math import sqrt
-from statistics import fmean, stdev
+from statistics import fmean
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -10,9 +9,9 @@ import numpy as np
 from nncore.arrays import Array
 from sweeps.data.dataset import Dataset, Rows
 from sweeps.diagnosis.resampling import Round
+from sweeps.evaluate.comparison import compare_scores
 from sweeps.evaluate.metrics import training_loss
 
-STANDARD_ERRORS = 2
 MIN_GAIN = 0.01  # of the dev error
 MIN_GAIN_OF_CONSTANT = 0.002  # the least gain for dev errors near zero
 # Error falls as a power of the rows, so each doubling gains a fixed fraction of what the last one did:
@@ -50,19 +49,21 @@ def curve(rounds: Sequence[Round]) -> list[Point]:
     return [Point(round(rows), float(train), float(dev)) for rows, train, dev in means]
 
 
-def outlook(rounds: Sequence[Round], constant: float) -> Outlook:
+def outlook(rounds: Sequence[Round], constant: float, dev_per_train: float) -> Outlook:
     """Whether twice the rows would help. `constant` is the error of a constant prediction."""
-    gains = [(fits[-2].dev_error + other.dev_error) / 2 - fits[-1].dev_error for _, fits, other in rounds]
-    gain, error = fmean(gains), stdev(gains) / sqrt(len(gains))
+    halves = [(fits[-2].dev_error + other.dev_error) / 2 for _, fits, other in rounds]
+    doubling = compare_scores(halves, [each.nested[-1].dev_error for each in rounds], dev_per_train)
+    gain = doubling.difference
     *smaller, half, full = curve(rounds)
     earlier = smaller[-1].dev_error - half.dev_error if smaller else 0.0
     ratio = min(max(gain / earlier, MIN_GAIN_RATIO), MAX_GAIN_RATIO) if earlier > 0 else MIN_GAIN_RATIO
     # Train and dev error meet as rows grow, so a doubling closes no more than half of their gap.
     max_gain = max(0.0, full.dev_error - full.train_error) / 2
-    low, likely, high = np.clip(ratio * (gain + np.array([-1, 0, 1]) * STANDARD_ERRORS * error), 0, max_gain)
+    likely, high = np.clip([ratio * gain, ratio * (gain + doubling.margin)], 0, max_gain)
     min_gain = max(MIN_GAIN * full.dev_error, MIN_GAIN_OF_CONSTANT * constant)
-    helps: Answer = "yes" if low > 0 and likely > min_gain else "no" if high <= min_gain else "unclear"
-    return Outlook(helps, gain, error, float(full.dev_error - likely))
+    is_gain = doubling.significant and likely > min_gain
+    helps: Answer = "yes" if is_gain else "no" if high <= min_gain else "unclear"
+    return Outlook(helps, gain, doubling.standard_error or 0.0, float(full.dev_error - likely))
 
 
 def decompose(data: Dataset, rounds: Sequence[Round]) -> Decomposition:

@@ -5,36 +5,47 @@ from typing import Literal
 
 from nncore.health import Health
 from nncore.recipe import Recipe
-from sweeps.diagnosis.typical import is_slow, late_start, usual_rate
+from sweeps.diagnosis.typical import is_slow, late_start, min_epochs, usual_rate
 from sweeps.formatting import format_error
-from sweeps.store.record import Curves, Trial
+from sweeps.store.record import Curves, Setup, Trial
 
 Symptom = Literal[
-    "rate_too_high", "still_improving", "overtrained", "dead", "saturated", "vanishing", "exploding"
+    "rate_too_high", "undertrained", "overtrained", "dead", "saturated", "vanishing", "exploding"
 ]
 
 LATE_FRACTION = 0.1  # of the total fall in train error; a curve that never slows has 0.3
 MAX_INACTIVE_FRACTION = 0.4
 VANISHING_RATIO = 100  # times smaller in the first hidden layer than in the last
 MAX_GRADIENT = 100  # root mean square; healthy gradients are below 1
-EXTREME_RATE = 10  # times the usual one
+HIGH_RATE, EXTREME_RATE = 2, 10  # times the usual one
 
 
-def find_symptoms(trial: Trial, min_effect: float) -> dict[Symptom, str]:
-    """The trial's symptoms, each with its sentence. Changes of error below `min_effect` are ignored."""
+def find_symptoms(
+    trial: Trial, setup: Setup, min_effect: float, underfits: bool, is_blocked: bool
+) -> dict[Symptom, str]:
+    """The trial's symptoms, each with its sentence. Changes of error below `min_effect` are ignored.
+
+    `is_blocked` means that a setting such as `init` keeps the network from learning. Its curve then says
+    nothing about the rate or the epochs.
+    """
+    recipe, curves = trial.recipe, trial.curves
     units = _unit_symptoms(trial.health) | _gradient_symptoms(trial.health) if trial.health else {}
-    if not trial.curves:
-        return units
-    rate_ratio = trial.recipe.learning_rate / usual_rate(trial.recipe)
+    rate_ratio = recipe.learning_rate / usual_rate(recipe)
     # Units also die under a strong penalty, so they are blamed only on an extreme rate.
-    kills_units = rate_ratio >= EXTREME_RATE and ("dead" in units or "saturated" in units)
+    if rate_ratio >= EXTREME_RATE and units:
+        return {"rate_too_high": "The rate is too high: it damages the units.", **units}
+    if is_blocked or not curves:
+        return units
     # A linear model's loss is convex. Its error rate may jump all the same, when no linear model fits.
-    is_high = rate_ratio > 1 if trial.recipe.hidden else rate_ratio >= EXTREME_RATE
-    if kills_units or (is_high and _total_rise(trial.curves) > min_effect):
-        effect = "it kills or saturates units" if kills_units else "train error jumps about"
-        return {"rate_too_high": f"The rate is too high: {effect}.", **units}
-    curve = _overtraining(trial.curves, min_effect) or _undertraining(trial.curves, trial.recipe, min_effect)
-    return curve | units
+    if rate_ratio >= (HIGH_RATE if recipe.hidden else EXTREME_RATE) and _total_rise(curves) > min_effect:
+        return {"rate_too_high": "The rate is too high: train error jumps about.", **units}
+    if underfits and recipe.epochs < min_epochs(recipe, setup):
+        return {"undertrained": "Too few epochs: training had hardly begun.", **units}
+    if not underfits and "exploding" not in units:
+        units = {key: f"{text[:-1]}, but train error does not suffer." for key, text in units.items()}
+    return (
+        _overtraining(curves, min_effect) or _undertraining(curves, recipe, min_effect, underfits)
+    ) | units
 
 
 def best_epoch(curves: Curves) -> int:
@@ -53,15 +64,16 @@ def _total_rise(curves: Curves) -> float:
     return sum(after - before for before, after in pairwise(curves.train) if after > before)
 
 
-def _undertraining(curves: Curves, recipe: Recipe, min_effect: float) -> dict[Symptom, str]:
+def _undertraining(curves: Curves, recipe: Recipe, min_effect: float, underfits: bool) -> dict[Symptom, str]:
     start = int(late_start(recipe) * (len(curves.epochs) - 1) + 1e-9)
     fall, total_fall = curves.train[start] - curves.train[-1], curves.train[0] - curves.train[-1]
     dev_fall = curves.dev[start] - curves.dev[-1]
-    is_falling = fall > min_effect / 2 or fall > LATE_FRACTION * total_fall > 0
+    is_creeping = (underfits or is_slow(recipe)) and fall > LATE_FRACTION * total_fall > 0
+    is_falling = min(fall, dev_fall) > min_effect / 2 or is_creeping
     if not is_falling or dev_fall < fall / 2 or _total_rise(curves) > fall:  # flat, overfitting or noisy
         return {}
     cause = "The rate is too low" if is_slow(recipe) else "Too few epochs"
-    return {"still_improving": f"{cause}: dev error was still falling late in training."}
+    return {"undertrained": f"{cause}: dev error was still falling late in training."}
 
 
 def _unit_symptoms(health: Health) -> dict[Symptom, str]:

@@ -3,13 +3,15 @@
 from collections.abc import Callable
 from functools import cache
 from itertools import accumulate, pairwise
-from math import sqrt
+from math import ceil, sqrt
 
 from nncore.recipe import Recipe
+from nncore.training.batches import batch_shape
 from nncore.training.optimizers import OPTIMIZERS, SCHEDULES
 from sweeps.formatting import round_significant
 from sweeps.store.record import Setup
 
+MIN_STEPS = 50  # fewer are too few to train any network
 SLOW_FACTOR = 5  # a rate this many times below the usual one is slow
 # Penalties that have an effect but rarely hurt, before they are scaled to the number of rows.
 USUAL_L2, USUAL_L1, USUAL_ADAPTIVE_DECAY = 0.1, 0.05, 1.0
@@ -39,6 +41,10 @@ def _cumulative_rates(schedule: Callable[[float], float], steps: int = 200) -> l
 
 def is_slow(recipe: Recipe) -> bool:
     return SLOW_FACTOR * recipe.learning_rate <= usual_rate(recipe)
+
+
+def min_epochs(recipe: Recipe, setup: Setup) -> int:
+    return ceil(MIN_STEPS / batch_shape(setup.train_rows, recipe.batch_size)[0])
 
 
 def usual_lambda(recipe: Recipe, setup: Setup) -> float:

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from sweeps.config.space import Params
 from sweeps.diagnosis import advice
-from sweeps.diagnosis.findings import findings
+from sweeps.diagnosis.findings import against_guessing, findings, model_scores
 from sweeps.diagnosis.symptoms import Symptom, find_symptoms
 from sweeps.diagnosis.thresholds import Thresholds
 from sweeps.diagnosis.typical import is_regularised
@@ -14,6 +14,7 @@ from sweeps.formatting import format_error
 from sweeps.store.record import Record, Trial
 
 Label = Literal["good_fit", "high_bias", "high_variance", "high_bias_and_variance", "diverged", "failed"]
+Fault = Literal["bias", "variance"] | None
 
 VERDICT_COLORS: dict[Label, str] = {
     "good_fit": "#009e73",
@@ -27,6 +28,8 @@ VERDICT_NAMES = {label: label.replace("_", " ") for label in VERDICT_COLORS}
 
 MIN_NARROWER_TRIALS = 3  # that narrowed the gap and lost, before regularising counts as tried
 NARROWER_GAP = 0.75  # of the best trial's gap
+NOISY_FRACTION = 0.5  # of the constant's error; if more is left at best, there is much noise to memorise
+PATIENCE = 10
 
 
 class Verdict(NamedTuple):
@@ -43,100 +46,95 @@ class Diagnosis:
         self.record, self._thresholds = record, Thresholds(record)
         self.constant, self.achievable = self._thresholds.constant, self._thresholds.achievable
 
+    def against_guessing(self) -> str:
+        """One sentence on whether the model beats a constant prediction, and by how much."""
+        return against_guessing(self.record, self._thresholds)
+
     def verdict(self, trial: Trial) -> Verdict:
-        symptoms = find_symptoms(trial, self._thresholds.min_effect)
-        label = self._label(trial)
-        reason, changes = self._advise(trial, label, symptoms)
-        line = f"{reason} {advice.describe(trial, changes)}" if changes else reason
-        return Verdict(label, line, tuple(symptoms.values()), changes)
+        setup, thresholds = self.record.setup, self._thresholds
+        if trial.state == "diverged" or trial.state == "failed":
+            failure = trial.failure or ("its worker died" if trial.state == "failed" else "its loss blew up")
+            changes = (advice.against_failure if trial.state == "failed" else advice.against_divergence)(
+                trial, setup
+            )
+            line = f"{failure[0].upper()}{failure[1:]}. {advice.describe(trial, changes)}"
+            return Verdict(trial.state, line, (), changes)
+        label, fault, reason = self._judge(trial)
+        is_blocked = fault == "bias" and bool(advice.unblock(trial, setup))
+        symptoms = find_symptoms(trial, setup, thresholds.min_effect, fault == "bias", is_blocked)
+        changes = self._changes(trial, fault, symptoms)
+        if (
+            label == "high_bias_and_variance"
+            and not symptoms
+            and changes.keys() & {"hidden", "width", "depth"}
+        ):
+            changes |= advice.regularise(trial, setup)  # or the larger network would overfit even more
+        action = advice.describe(trial, changes) if changes else self._why_no_change(label)
+        return Verdict(label, f"{reason} {action}", tuple(symptoms.values()), changes)
 
     def findings(self) -> list[str]:
         """Sentences about the study as a whole."""
         return list(findings(self.record, self._thresholds))
 
-    def _label(self, trial: Trial) -> Label:
-        if trial.state == "diverged" or trial.state == "failed":
-            return trial.state
-        thresholds, train = self._thresholds, trial.train_error
-        bias, folds = train - self.achievable, len(trial.dev_scores)
-        # Without trees or a target, a network that learned nothing would be compared only with itself.
-        unchecked = thresholds.trees is None and thresholds.target is None
-        biased = bias > thresholds.tolerance(folds) or (unchecked and not thresholds.beats_constant(train))
-        if thresholds.dev_error(trial) - train > thresholds.tolerance(folds, bias):
-            return "high_bias_and_variance" if biased else "high_variance"
-        return "high_bias" if biased else "good_fit"
-
-    def _advise(self, trial: Trial, label: Label, symptoms: Collection[Symptom]) -> tuple[str, Params]:
-        setup = self.record.setup
-        if label in ("diverged", "failed"):
-            reason = trial.failure or ("its worker died" if label == "failed" else "its loss blew up")
-            remedy = advice.against_failure if label == "failed" else advice.against_divergence
-            return f"{reason[0].upper()}{reason[1:]}.", remedy(trial, setup)
-        if label == "good_fit":
-            return self._advise_good_fit(trial, symptoms)
-        train, dev, achievable = map(format_error, (trial.train_error, trial.dev_error, self.achievable))
-        if label == "high_variance":
-            gap = f"Dev error {dev} is above train error {train}."
-            if self._is_well_regularised(trial, symptoms):
-                return f"{gap} More rows should help more than regularising would.", {}
-            return gap, advice.against_variance(trial, setup, symptoms)
-        if label == "high_bias_and_variance":
-            reason = f"Train error {train} is above the achievable {achievable}, and dev is {dev}."
-            return reason, advice.against_both(trial, setup, symptoms)
-        if self._thresholds.beats_constant(self.achievable):
-            reason = f"Train error {train} is above the achievable {achievable}."
-        else:
-            reason = f"Train error {train} is no better than a constant's {format_error(self.constant)}."
-        return reason, advice.against_bias(trial, setup, symptoms)
-
-    def _advise_good_fit(self, trial: Trial, symptoms: Collection[Symptom]) -> tuple[str, Params]:
-        thresholds, setup, dev = self._thresholds, self.record.setup, format_error(trial.dev_error)
+    def _judge(self, trial: Trial) -> tuple[Label, Fault, str]:
+        """The label, the fault that advice should treat, and the evidence as a sentence."""
+        thresholds, folds = self._thresholds, len(trial.dev_scores)
+        bias, gap = trial.train_error - self.achievable, thresholds.dev_error(trial) - trial.train_error
+        train, dev, goal = map(format_error, (trial.train_error, trial.dev_error, self.achievable))
+        has_gap = gap > thresholds.tolerance(folds, bias)
+        if bias > thresholds.tolerance(folds):
+            reason = f"Train error {train} is above the achievable {goal}"
+            if has_gap:
+                return "high_bias_and_variance", "bias", f"{reason}, and dev is {dev}."
+            return "high_bias", "bias", f"{reason}."
+        if has_gap:
+            fault: Fault = None if self._is_well_regularised(trial) else "variance"
+            return "high_variance", fault, f"Dev error {dev} is above train error {train}."
+        if not (self._model_beats_guessing and thresholds.beats_guessing(trial.dev_scores)):
+            constant = format_error(self.constant)
+            return "high_bias", "bias", f"Dev error {dev} is not clearly below a constant's {constant}."
         if thresholds.target is not None and trial.dev_error <= thresholds.target:
-            return f"Dev error {dev} meets target_error {format_error(thresholds.target)}.", {}
-        if "still_improving" in symptoms:
-            return f"Dev error {dev} could go lower.", advice.train_further(trial)
-        if "rate_too_high" in symptoms:
-            return f"Dev error {dev} could go lower.", advice.lower_rate(trial)
-        if not thresholds.beats_constant(self.achievable):
-            return f"Nothing beats a constant's {format_error(self.constant)}. Look for better features.", {}
-        if self._is_near_best(trial):
-            reason = f"Dev error {dev} is near train error {format_error(trial.train_error)}."
-            if self.achievable <= thresholds.min_effect:
-                return f"{reason} Little error is left.", {}
-            return (
-                f"{reason} Large gains would need new features." if self._trees_do_no_better else reason,
-                {},
-            )
-        dev_error, achievable = thresholds.dev_error(trial), format_error(self.achievable)
-        if dev_error - self.achievable <= thresholds.tolerance(len(trial.dev_scores)):
-            return f"Dev error {dev} is near the achievable {achievable}.", {}
-        # A little of each fault has added up, and the larger one is worth fixing.
-        is_bias = trial.train_error - self.achievable > dev_error - trial.train_error
-        remedy = advice.against_bias if is_bias else advice.against_variance
-        return f"Dev error {dev} is a little above the achievable {achievable}.", remedy(
+            return "good_fit", None, f"Dev error {dev} meets target_error {goal}."
+        if thresholds.is_near(thresholds.dev_error(trial), self.achievable):
+            return "good_fit", None, f"Dev error {dev} is near train error {train}."
+        fault = "bias" if bias > gap else "variance"  # a little of each has added up
+        return "good_fit", fault, f"Dev error {dev} is above the achievable {goal}."
+
+    def _changes(self, trial: Trial, fault: Fault, symptoms: Collection[Symptom]) -> Params:
+        setup, thresholds = self.record.setup, self._thresholds
+        is_at_limit = thresholds.trees is not None and thresholds.is_near(trial.dev_error, self.achievable)
+        if not fault or (fault == "bias" and is_at_limit and not symptoms):
+            return advice.against_symptoms(trial, setup, symptoms)
+        changes = (advice.against_bias if fault == "bias" else advice.against_variance)(
             trial, setup, symptoms
         )
+        # A network that is freed to learn a noisy table goes on to memorise it, and ends worse than it began.
+        is_freed = fault == "bias" or changes.keys() & {"learning_rate", "scaling", "init"}
+        if is_freed and self.achievable > NOISY_FRACTION * self.constant and not trial.recipe.patience:
+            return changes | {"patience": PATIENCE}
+        return changes
 
-    @property
-    def _trees_do_no_better(self) -> bool:
-        trees, best = self._thresholds.trees, self.record.ranking[0]
-        return trees is not None and best.dev_error - trees <= self._thresholds.min_effect / 2
+    def _why_no_change(self, label: Label) -> str:
+        if self._thresholds.target is not None and label == "good_fit":
+            return "No change of settings is needed."
+        if self._thresholds.trees is None and len(self.record.ranking) == 1:
+            return "Run more trials to learn whether it can go lower."
+        remedy = "more rows" if label == "high_variance" else "better features"
+        return f"No change of settings is likely to help, but {remedy} may."
 
-    def _is_well_regularised(self, trial: Trial, symptoms: Collection[Symptom]) -> bool:
+    @cached_property
+    def _model_beats_guessing(self) -> bool:
+        """Unlike a leading trial's dev error, the final model's error is corrected for luck."""
+        return not self.record.best or self._thresholds.beats_guessing(model_scores(self.record)[2])
+
+    def _is_well_regularised(self, trial: Trial) -> bool:
         """The best model of a finite table keeps some gap, and closing it would only raise dev error."""
-        learned = self._thresholds.beats_constant(trial.dev_error) and "still_improving" not in symptoms
-        if not learned or not self._is_near_best(trial):
+        best, thresholds, dev = self.record.best, self._thresholds, self._thresholds.dev_error(trial)
+        if not best or not thresholds.is_below_constant(dev) or not thresholds.is_near(dev, best.dev_error):
             return False
-        best = self.record.ranking[0]
-        if NARROWER_GAP * (trial.dev_error - trial.train_error) > best.dev_error - best.train_error:
-            return False
-        is_sound = is_regularised(trial.recipe, self.record.setup) and not symptoms
-        return (is_sound and self._trees_do_no_better) or self._regularising_was_tried
-
-    def _is_near_best(self, trial: Trial) -> bool:
-        """Whether it is the best trial, or nearly as good."""
-        best, thresholds = self.record.best, self._thresholds
-        return best is not None and thresholds.dev_error(trial) - best.dev_error <= thresholds.min_effect / 2
+        matches_trees = thresholds.trees is not None and thresholds.is_near(best.dev_error, thresholds.trees)
+        is_sound = matches_trees and is_regularised(trial.recipe, self.record.setup)
+        return is_sound or self._regularising_was_tried
 
     @cached_property
     def _regularising_was_tried(self) -> bool:

@@ -9,7 +9,7 @@ from sweeps.store.record import Record, Setup, Trial
 
 SIGNIFICANCE = 0.05
 LARGE_GAP = 0.1  # of the larger error; such a gap is never called noise
-MIN_FOLDS = 3  # to call a gap noise; with two, even t = 12 is not significant
+MIN_FOLDS = 3  # to call a gap noise, or consistent; with two, even t = 12 is not significant
 
 Outcome = Literal["different", "within_noise", "too_few_folds"]
 
@@ -55,7 +55,7 @@ def compare_scores(first: Sequence[float], second: Sequence[float], dev_per_trai
     error, p_value = _corrected_t_test(differences, dev_per_train)
     _, relative_p_value = _corrected_t_test(ratios, dev_per_train)
     is_large = is_large_gap(fmean(first[:folds]), fmean(second[:folds]))
-    is_consistent = relative_p_value < SIGNIFICANCE and mean * fmean(ratios) > 0
+    is_consistent = folds >= MIN_FOLDS and relative_p_value < SIGNIFICANCE and mean * fmean(ratios) > 0
     outcome: Outcome = "too_few_folds" if is_large or folds < MIN_FOLDS else "within_noise"
     if p_value < SIGNIFICANCE or (is_large and is_consistent):
         outcome = "different"

@@ -18,7 +18,7 @@ from sweeps.store.record import Record
 
 BAR_WIDTH = 44
 TRAIN_BAR, GAP_BAR = ("█", VERDICT_COLORS["high_bias"]), ("▒", VERDICT_COLORS["high_variance"])
-ANSWERS = {"yes": "Would help.", "no": "Would not help this recipe.", "unclear": "Too close to call."}
+ANSWERS = {"yes": "Would help.", "no": "Would not help this recipe.", "unclear": "Too few folds to tell."}
 LOSSES = {"squared_error": "squared error", "log_loss": "log-loss"}
 
 
@@ -29,10 +29,12 @@ def data_size_summary(record: Record, data: Dataset, rounds: Sequence[Round]) ->
         "name": record.setup.name,
         "metric": record.setup.metric,
         "trial": best.number,
+        "against_guessing": diagnosis.against_guessing(),
         "diagnosis": verdict.label,
         "advice": verdict.advice,
+        "symptoms": list(verdict.symptoms),
         "curve": [point._asdict() for point in curve(rounds)],
-        **outlook(rounds, diagnosis.constant)._asdict(),
+        **outlook(rounds, diagnosis.constant, record.setup.dev_rows / record.setup.train_rows)._asdict(),
         "split": decompose(data, rounds)._asdict(),
     }
 
@@ -40,13 +42,15 @@ def data_size_summary(record: Record, data: Dataset, rounds: Sequence[Round]) ->
 def print_data_size(summary: dict[str, Any]) -> None:
     metric, answer = METRICS[summary["metric"]].label, ANSWERS[summary["more_data_helps"]]
     title = f": trial {summary['trial']} retrained on subsets of its rows, {metric}\n"
+    advice = " ".join([summary["advice"], *summary["symptoms"]])
     rows: list[tuple[str, str | Text]] = [
         ("More data", Text.assemble((answer, "bold"), "\n", _describe_gain(summary))),
         ("Split", _describe_split(summary["split"])),
-        ("Verdict", Text.assemble(verdict_text(summary["diagnosis"]), ". ", summary["advice"])),
+        ("Verdict", Text.assemble(verdict_text(summary["diagnosis"]), ". ", advice)),
     ]
     out = console()
     out.print(Text.assemble("\n", (printable(summary["name"]), "bold"), title))
+    out.print(Text(summary["against_guessing"] + "\n"))
     out.print(_curve_table(summary["curve"]), "", labelled(rows))
 
 
@@ -69,7 +73,7 @@ def _describe_gain(summary: dict[str, Any]) -> str:
     ahead = {
         "yes": f"Twice the rows should give about {format_number(summary['doubled_error'], 3)}.",
         "no": "Another would gain next to nothing.",
-        "unclear": "Noise hides what another would gain.",
+        "unclear": "The folds disagree on what another would gain.",
     }
     return f"{last}\n{ahead[summary['more_data_helps']]}"
 

@@ -42,6 +42,7 @@ def test_the_screen_gives_the_answer(project):
     screen = project.sweeps("diagnose", "plane").stdout
     assert "Would not help this recipe." in screen
     assert "bias and noise" in screen
+    assert screen.index("The final model beats guessing") < screen.index("More data")
 
 
 def test_refuses_a_study_that_is_missing_or_has_no_complete_trial(new_project):

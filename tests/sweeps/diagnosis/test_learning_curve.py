@@ -68,7 +68,7 @@ def test_the_split_of_log_loss_finds_the_entropy_of_the_labels():
 
 def test_more_rows_help_a_linear_model_with_many_features():
     rounds = rounds_of(regression(features=40, train_rows=160))
-    ahead = outlook(rounds, constant=1.1)
+    ahead = outlook(rounds, constant=1.1, dev_per_train=0)  # these folds share no training rows
     assert [point.rows for point in curve(rounds)] == [20, 40, 80, 160]
     assert ahead.more_data_helps == "yes"
     assert ahead.doubled_error == pytest.approx(NOISE * np.sqrt(1 + 41 / (320 - 41)), rel=0.05)
@@ -77,7 +77,7 @@ def test_more_rows_help_a_linear_model_with_many_features():
 @pytest.mark.parametrize("folds", [1, 5])
 def test_more_rows_do_not_help_a_linear_model_of_a_curved_target(folds):
     data = regression(features=2, train_rows=2000, bend=1.0, folds=folds)
-    assert outlook(rounds_of(data), constant=1.5).more_data_helps == "no"
+    assert outlook(rounds_of(data), constant=1.5, dev_per_train=0).more_data_helps == "no"
 
 
 def test_smaller_samples_get_as_many_steps():

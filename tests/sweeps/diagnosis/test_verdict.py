@@ -89,12 +89,14 @@ class TestLabels:
 
     def test_the_target_overrules_the_study_and_the_trees(self):
         assert verdict(trial(0.29, 0.3), target=0.1).label == "high_bias"
-        assert verdict(trial(0.6, 0.61), target=0.65).advice == "Dev error 0.61 meets target_error 0.65."
+        assert verdict(trial(0.6, 0.61), target=0.65).advice.startswith(
+            "Dev error 0.61 meets target_error 0.65."
+        )
 
     def test_trees_are_paired_with_the_best_trial_on_their_folds(self):
         best = trial(0.4, (0.2, 0.45, 0.45, 0.45, 0.45))
         assert study(best, trees=(0.2,)).achievable == pytest.approx(0.4)
-        assert study(best, trees=(0.1,)).achievable == pytest.approx(0.3)
+        assert study(best, trees=(0.1,)).achievable == pytest.approx(0.2)
         assert study(best, trees=(0.3,)).achievable == pytest.approx(0.4)
 
     def test_a_pruned_trial_is_not_blamed_for_a_hard_first_fold(self):
@@ -117,7 +119,11 @@ class TestLabels:
     def test_errors_near_the_constants(self):
         assert verdict(trial(1.0, 1.0), trees=(0.93,)).label == "high_bias"
         assert verdict(trial(1.0, 1.0), trees=None).label == "high_bias"
-        assert verdict(trial(1.0, 1.0), trees=(1.01,)).advice.startswith("Nothing beats a constant")
+        assert verdict(trial(1.0, 1.0), trees=(1.01,))[:2] == (
+            "high_bias",
+            "Dev error 1 is not clearly below a constant's 1. "
+            "No change of settings is likely to help, but better features may.",
+        )
 
     def test_a_study_without_a_complete_trial(self):
         diverged = trial(0, (), {"learning_rate": 5.0}, state="diverged", failure="its loss blew up")
@@ -128,6 +134,7 @@ class TestLabels:
 FALLING = tuple(1 - 0.04 * step for step in range(11))
 SETTLED = (1.0, 0.7, 0.62, *[0.6] * 8)
 JUMPY = (1.0, 0.6, 0.8, 0.6, 0.9, 0.6, 0.7, 0.6, 0.8, 0.7, 0.6)
+REBOUND = (1.0, 0.5, 0.4, 0.45, 0.5, 0.55, *[0.6] * 5)
 ANNEALED_EARLY = (1.0, 0.92, 0.85, 0.78, 0.73, 0.68, 0.65, 0.62, 0.608, 0.602, 0.6)
 
 
@@ -171,7 +178,8 @@ class TestAdvice:
         [
             ({}, {"lambda": 3.2, "dropout": 0.2}),
             ({"depth": 0}, {"lambda": 3.2}),
-            ({"lambda": 20.0, "dropout": 0.3}, {"lambda": 40}),
+            ({"lambda": 5.0, "dropout": 0.3}, {"lambda": 10}),
+            ({"lambda": 20.0}, {"dropout": 0.2}),
             ({"penalty": "decay", "dropout": 0.3}, {"lambda": 1}),
             ({"penalty": "decay", "optimizer": "sgd", "dropout": 0.3}, {"lambda": 0.0032}),
             ({"penalty_per_weight": True, "dropout": 0.3}, {"lambda": 13}),
@@ -185,7 +193,6 @@ class TestAdvice:
         [
             ({"init": "large"}, "its loss blew up", {"init": "auto"}),
             ({"penalty": "decay", "lambda": 500.0}, "its loss blew up", {"lambda": 0.1}),
-            ({}, "its workers kept dying, perhaps for lack of memory", {"width": 32}),
         ],
     )
     def test_for_divergence_that_is_not_the_rates_fault(self, params, failure, changes):
@@ -196,7 +203,7 @@ class TestAdvice:
         assert verdict(failed)[:2] == ("failed", "It ran out of memory. Lower width from 64 to 32.")
         assert verdict(trial(0, (), {"depth": 0}, state="failed")).changes == {"batch_size": 42}
 
-    def test_always_names_a_real_change_that_a_study_file_accepts(self):
+    def test_names_real_changes_that_follow_the_symptoms(self):
         rng = random.Random(0)
         choices = {
             "depth": [0, 1, 3],
@@ -208,17 +215,33 @@ class TestAdvice:
             "optimizer": ["sgd", "adam"],
             "activation": ["relu", "sigmoid"],
             "embedding": ["none", "periodic"],
-            "init": ["auto", "auto", "zeros", "large"],
+            "init": ["auto", "auto", "auto", "zeros", "large"],
+            "epochs": [40],
+            "batch_size": [0, 128],
         }
-        for _ in range(300):
+        for _ in range(2000):
             params = {key: rng.choice(values) for key, values in choices.items()}
-            curve, dev_curve = rng.choices([FALLING, SETTLED, JUMPY], k=2)
+            curve, dev_curve = rng.choices([FALLING, SETTLED, JUMPY, REBOUND], k=2)
             health = HEALTHY._replace(dead=rng.random() * (params["activation"] == "relu"))
-            errors = rng.choice([(0.6, 0.6), (0.1, 0.5), (0.6, 0.9)])
+            errors = rng.choice([(0.6, 0.6), (0.1, 0.5), (0.6, 0.9), (0.3, 0.3)])
             judged = trial(*errors, params, curve=curve, dev_curve=dev_curve, health=health)
-            changes = verdict(judged).changes
-            assert parse_space(changes)
+            label, advice, symptoms, changes = verdict(judged)
+            assert parse_space(changes) or ("bias" not in label and "No change" in advice)
             assert all(value != judged.params[key] for key, value in changes.items())
+            numbers = [key for key, value in changes.items() if not isinstance(value, str)]
+            raised = {key for key in numbers if changes[key] > params[key]}
+            lowered, shown = set(numbers) - raised, " ".join(symptoms)
+            if "rate is too high" in shown:
+                assert "learning_rate" in lowered and not raised
+            if "rate is too low" in shown:
+                assert "learning_rate" in raised and "lambda" not in raised
+            if "Too few epochs" in shown:
+                assert "epochs" in raised and "lambda" not in raised
+            if "Dev error rose" in shown:
+                assert "epochs" in lowered or raised & {"lambda", "dropout"}
+                assert not raised & {"width", "depth", "epochs", "learning_rate"}
+            if "are dead." in shown:
+                assert changes.keys() - {"epochs"}
 
     def test_reads_as_one_line(self):
         assert verdict(trial(0.1, 0.45)).advice == (
@@ -242,6 +265,14 @@ class TestAdvice:
         assert verdict(trial(0.1, 0.3, recipe, curve=train, dev_curve=(1.0, 0.4, *[0.3] * 9))).changes == {}
         late = verdict(trial(0.1, 0.3, recipe, curve=train, dev_curve=(1.0, 0.4, 0.2, *[0.3] * 8)))
         assert (late.changes, late.symptoms) == ({"epochs": 8}, ("Dev error rose by 0.1 after epoch 8.",))
+
+    def test_a_network_that_is_freed_on_a_noisy_table_stops_early(self):
+        stuck = trial(1.0, 1.0, {"init": "zeros"}, curve=FALLING)
+        assert verdict(stuck, trees=(0.8,))[2:] == ((), {"init": "auto", "patience": 10})
+
+    def test_a_few_steps_are_too_few_whatever_the_curve(self):
+        brief = verdict(trial(0.6, 0.6, {"epochs": 1}, curve=SETTLED))
+        assert brief[2:] == (("Too few epochs: training had hardly begun.",), {"epochs": 7})
 
     def test_a_good_fit_still_gets_advice_on_its_rate(self):
         assert verdict(trial(0.3, 0.3, {"learning_rate": 0.3}, curve=JUMPY)).changes == {
@@ -270,7 +301,7 @@ class TestSymptoms:
         ],
     )
     def test_of_units_and_gradients(self, health, symptoms):
-        assert verdict(trial(0.3, 0.3, health=HEALTHY._replace(**health))).symptoms == symptoms
+        assert verdict(trial(0.6, 0.6, health=HEALTHY._replace(**health))).symptoms == symptoms
 
     def test_of_the_rate(self):
         def symptoms(rate, curve, **more):
@@ -282,6 +313,35 @@ class TestSymptoms:
             "The rate is too low: dev error was still falling late in training.",
         )
         assert symptoms(1e-4, FALLING, dev_curve=SETTLED) == ()
+
+
+class TestAgainstGuessing:
+    @pytest.mark.parametrize(
+        ("dev", "claim", "numbers", "ending"),
+        [
+            ((0.3,) * 5, "beats", "0.3 is 70.0% below", ""),
+            ((0.3,), "beats", "0.3 is 70.0% below", ""),
+            ((0.99,) * 5, "barely beats", "0.99 is 1.0% below", ""),
+            ((1.2,) * 5, "is worse than", "1.2 is 20.0% above", ""),
+            ((0.9, 1.05, 0.9, 1.0, 0.95), "does not beat", "0.96 is 4.0% below", ", which is within noise"),
+            ((0.4, 0.8), "may beat", "0.6 is 40.0% below", ", but there are too few folds to be sure"),
+        ],
+    )
+    def test_gives_the_gap_and_how_sure_it_is(self, dev, claim, numbers, ending):
+        judged = trial(sum(dev) / len(dev), dev)
+        diagnosis = study(judged, folds=len(dev))
+        sentence = f"The best trial {claim} guessing: its error of {numbers} a constant's 1{ending}."
+        assert diagnosis.against_guessing() == sentence
+        assert (diagnosis.verdict(judged).label == "good_fit") == (claim in ("beats", "may beat"))
+
+    def test_a_lucky_winner_is_no_good_fit_if_the_final_model_only_guesses(self):
+        winner = trial(0.95, 0.95)
+        diagnosis = study(winner, result={"expected_error": 1.01})
+        assert diagnosis.against_guessing().startswith("The final model is worse than guessing")
+        assert diagnosis.verdict(winner).label == "high_bias"
+
+    def test_a_study_without_a_model(self):
+        assert study().against_guessing().startswith("No trial has finished")
 
 
 RATES = {"learning_rate": {"low": 1e-4, "high": 1e-2, "log": True}}
@@ -353,6 +413,16 @@ class TestFindings:
     )
     def test_compares_trees_with_the_final_model(self, trees, finding):
         assert study(trial(0.4, 0.4), trees=trees, result={"expected_error": 0.3}).findings() == [finding]
+
+    def test_twice_the_error_of_trees_is_not_noise(self):
+        trees = (0.02, 0.04, 0.09, 0.21, 0.61)
+        assert study(trial(0.1, (0.04, 0.09, 0.17, 0.41, 1.22)), trees=trees).findings() == [
+            "Quick boosted trees beat the best trial: 0.194 against 0.386."
+        ]
+        assert study(trial(0.1, (0.02, 0.04, 0.09, 0.21, 1.57)), trees=trees).findings() == [
+            "Quick boosted trees may beat the best trial: 0.194 against 0.386, "
+            "but there are too few folds to be sure."
+        ]
 
     def test_compares_trees_with_the_best_trial_while_there_is_no_model(self):
         assert study(trial(0.4, 0.4), trees=(0.2,) * 5, result={"trials": 0}).findings() == [
