@@ -97,7 +97,8 @@ class Diagnosis:
             return "good_fit", None, f"Dev error {dev} meets target_error {goal}."
         if thresholds.is_near(thresholds.dev_error(trial), self.achievable):
             return "good_fit", None, f"Dev error {dev} is near train error {train}."
-        fault = "bias" if bias > gap else "variance"  # a little of each has added up
+        # A little of each fault has added up.
+        fault = "bias" if bias > gap or advice.unblock(trial, self.record.setup) else "variance"
         return "good_fit", fault, f"Dev error {dev} is above the achievable {goal}."
 
     def _changes(self, trial: Trial, fault: Fault, symptoms: Collection[Symptom]) -> Params:
