@@ -29,6 +29,7 @@ from sweeps.data.splits import split
 from sweeps.data.table import read_table
 from sweeps.diagnosis.verdict import Diagnosis, Verdict
 from sweeps.evaluate.baseline import baseline_scores
+from sweeps.evaluate.metrics import training_loss
 from sweeps.search.coordinator import MIN_TREES_SECONDS
 from sweeps.search.costs import CostModel
 from sweeps.search.setup import new_setup
@@ -79,8 +80,9 @@ class Studies:
         read = read_table(spec.data)
         self.data = split(read, spec.validation, spec.search.seed)
         self.shape = CostModel(self.data, spec).shape
-        self.setup = new_setup(table.name, spec, read.schema, "", self.data, 1, None)
-        trees = baseline_scores(self.data, self.setup.metric, MIN_TREES_SECONDS)
+        metric = training_loss(task == "classification")
+        self.setup = new_setup(spec, read, self.data, metric, 1, None)
+        trees = baseline_scores(self.data, metric, MIN_TREES_SECONDS)
         self.trees = Reference(dev_scores=tuple(trees), seconds=0)
 
     def trial(self, params: Params) -> Trial:

@@ -18,10 +18,12 @@ from nncore.arrays import Array
 from sweeps.columns.schema import Column, Schema, Task
 from sweeps.config.space import Params, make_recipe
 from sweeps.config.spec import build_spec
+from sweeps.data import table as tables
 from sweeps.data.dataset import Dataset, Features, Fold
 from sweeps.diagnosis.verdict import Diagnosis, Label, Verdict
 from sweeps.evaluate.baseline import baseline_scores
 from sweeps.evaluate.cross_validation import Job, evaluate_folds
+from sweeps.evaluate.metrics import metric_for
 from sweeps.search.setup import new_setup
 from sweeps.store.record import Curves, Record, Reference, Trial
 
@@ -124,7 +126,9 @@ def generate(table: Table, task: Task, rng: np.random.Generator) -> Dataset:
 
 def run_trial(data: Dataset, metric: str, params: Params) -> Trial:
     try:
-        folds = evaluate_folds(data, Job(make_recipe(params), metric), range(len(data.folds)))
+        folds = evaluate_folds(
+            data, Job(make_recipe(params), metric_for(metric, data)), range(len(data.folds))
+        )
     except DivergedError:
         return Trial(number=0, state="diverged", params=params)
     train, dev = np.mean([(fold.train_curve, fold.dev_curve) for fold in folds], axis=0).tolist()
@@ -142,9 +146,9 @@ def run_trial(data: Dataset, metric: str, params: Params) -> Trial:
 def study(data: Dataset, task: Task, metric: str, trial: Trial) -> Record:
     columns = tuple(Column(name=f"x{k}", kind="number") for k in range(data.features.numbers.shape[1]))
     schema = Schema(target="y", task=task, classes=tuple(map(str, range(data.n_classes))), columns=columns)
-    spec = build_spec({}, {"metric": metric, "preset": "plain"})
-    setup = new_setup("case", spec, schema, "", data, 1, None)
-    reference = Reference(dev_scores=tuple(baseline_scores(data, metric, TREE_SECONDS)), seconds=0)
+    spec, scorer = build_spec({}, {"metric": metric, "preset": "plain"}), metric_for(metric, data)
+    setup = new_setup(spec, tables.Table(schema, data.features, data.y), data, scorer, 1, None)
+    reference = Reference(dev_scores=tuple(baseline_scores(data, scorer, TREE_SECONDS)), seconds=0)
     return Record(setup=setup, trials=(trial,), reference=reference)
 
 

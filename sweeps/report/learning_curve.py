@@ -10,7 +10,7 @@ from sweeps.data.dataset import Dataset
 from sweeps.diagnosis.learning_curve import curve, decompose, outlook
 from sweeps.diagnosis.resampling import Round
 from sweeps.diagnosis.verdict import VERDICT_COLORS, Diagnosis
-from sweeps.evaluate.metrics import METRICS
+from sweeps.evaluate.metrics import stored_metric
 from sweeps.formatting import format_number, printable
 from sweeps.report.console import console, grid, labelled
 from sweeps.report.terminal import verdict_text
@@ -40,7 +40,8 @@ def data_size_summary(record: Record, data: Dataset, rounds: Sequence[Round]) ->
 
 
 def print_data_size(summary: dict[str, Any]) -> None:
-    metric, answer = METRICS[summary["metric"]].label, ANSWERS[summary["more_data_helps"]]
+    metric = stored_metric(summary["metric"], summary["split"]["loss"] == "log_loss").label
+    answer = ANSWERS[summary["more_data_helps"]]
     title = f": trial {summary['trial']} retrained on subsets of its rows, {metric}\n"
     advice = " ".join([summary["advice"], *summary["symptoms"]])
     rows: list[tuple[str, str | Text]] = [

@@ -9,6 +9,7 @@ from sweeps.diagnosis.learning_curve import curve, decompose, outlook
 from sweeps.diagnosis.resampling import Fit, refit, retrain
 from sweeps.errors import SweepsError
 from sweeps.evaluate.cross_validation import Job
+from sweeps.evaluate.metrics import METRICS
 
 LINEAR = Recipe(hidden=(), optimizer="momentum", learning_rate=0.1, epochs=150, batch_size=0)
 NOISE = 0.5
@@ -31,7 +32,7 @@ def regression(features, train_rows, bend=0.0, folds=5):
 
 
 def rounds_of(data, recipe=LINEAR, metric="rmse"):
-    return retrain(data, Job(recipe, metric), lambda tasks: [refit(data, task) for task in tasks])
+    return retrain(data, Job(recipe, METRICS[metric]), lambda tasks: [refit(data, task) for task in tasks])
 
 
 def planned(data, recipe=LINEAR):
@@ -41,7 +42,7 @@ def planned(data, recipe=LINEAR):
         seen.extend(tasks)
         return [Fit(len(task.fold.train), 0, 0, np.zeros(1)) for task in tasks]
 
-    retrain(data, Job(recipe, "rmse"), run)
+    retrain(data, Job(recipe, METRICS["rmse"]), run)
     return seen
 
 
