@@ -104,7 +104,7 @@ def test_each_task_gets_its_figures(binary, regression):
 
 
 def test_the_leaderboard_lists_every_trial_from_the_best_down(binary):
-    rows = re.findall(r"<tr class.*\n<td>(?:= )?(\d+)<td>([^<]*)<td>([^<]*)", report_page(*binary))
+    rows = re.findall(r"<tr class.*\n<td>(?:[=?] )?(\d+)<td>([^<]*)<td>([^<]*)", report_page(*binary))
     assert rows == [
         (str(t.number), format_number(t.train_error), format_number(t.dev_error)) for t in binary[0].ranking
     ]
