@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from sweeps.config.space import DOMAINS, Choices, Range
 from sweeps.diagnosis.thresholds import Thresholds
 from sweeps.diagnosis.typical import usual_lambda
+from sweeps.evaluate.metrics import stored_metric
 from sweeps.formatting import format_error, format_toml, join_words, round_significant
 from sweeps.store.record import Record, Trial
 
@@ -34,6 +35,9 @@ def against_guessing(record: Record, thresholds: Thresholds) -> str:
     gap = f"{abs(error / constant - 1):.1%} " if constant else ""
     side = "equal to" if error == constant else gap + ("below" if error < constant else "above")
     errors = f"its error of {format_error(error)} is {side} a constant's {format_error(constant)}"
+    if (metric := stored_metric(record.setup.metric, for_classes=True)).score_name:
+        ours, theirs = (format_error(metric.shown(each)) for each in (error, constant))
+        errors = f"its {metric.score_name} is {ours} and a constant's {theirs} (an error is {metric.label})"
     if outcome == "within_noise" or error == constant:
         return f"The {model} does not beat guessing: {errors}, which is within noise."
     if outcome == "too_few_folds":

@@ -43,9 +43,8 @@ def find_symptoms(
         return {"undertrained": "Too few epochs: training had hardly begun.", **units}
     if not underfits and "exploding" not in units:
         units = {key: f"{text[:-1]}, but train error does not suffer." for key, text in units.items()}
-    return (
-        _overtraining(curves, min_effect) or _undertraining(curves, recipe, min_effect, underfits)
-    ) | units
+    curve = _overtraining(curves, min_effect) or _undertraining(curves, recipe, min_effect, underfits)
+    return curve | units
 
 
 def best_epoch(curves: Curves) -> int:

@@ -54,20 +54,16 @@ class Diagnosis:
         setup, thresholds = self.record.setup, self._thresholds
         if trial.state == "diverged" or trial.state == "failed":
             failure = trial.failure or ("its worker died" if trial.state == "failed" else "its loss blew up")
-            changes = (advice.against_failure if trial.state == "failed" else advice.against_divergence)(
-                trial, setup
-            )
+            remedy = advice.against_failure if trial.state == "failed" else advice.against_divergence
+            changes = remedy(trial, setup)
             line = f"{failure[0].upper()}{failure[1:]}. {advice.describe(trial, changes)}"
             return Verdict(trial.state, line, (), changes)
         label, fault, reason = self._judge(trial)
         is_blocked = fault == "bias" and bool(advice.unblock(trial, setup))
         symptoms = find_symptoms(trial, setup, thresholds.min_effect, fault == "bias", is_blocked)
         changes = self._changes(trial, fault, symptoms)
-        if (
-            label == "high_bias_and_variance"
-            and not symptoms
-            and changes.keys() & {"hidden", "width", "depth"}
-        ):
+        grows = changes.keys() & {"hidden", "width", "depth"}
+        if label == "high_bias_and_variance" and grows and not symptoms:
             changes |= advice.regularise(trial, setup)  # or the larger network would overfit even more
         action = advice.describe(trial, changes) if changes else self._why_no_change(label)
         return Verdict(label, f"{reason} {action}", tuple(symptoms.values()), changes)
@@ -106,9 +102,8 @@ class Diagnosis:
         is_at_limit = thresholds.trees is not None and thresholds.is_near(trial.dev_error, self.achievable)
         if not fault or (fault == "bias" and is_at_limit and not symptoms):
             return advice.against_symptoms(trial, setup, symptoms)
-        changes = (advice.against_bias if fault == "bias" else advice.against_variance)(
-            trial, setup, symptoms
-        )
+        remedy = advice.against_bias if fault == "bias" else advice.against_variance
+        changes = remedy(trial, setup, symptoms)
         # A network that is freed to learn a noisy table goes on to memorise it, and ends worse than it began.
         is_freed = fault == "bias" or changes.keys() & {"learning_rate", "scaling", "init"}
         if is_freed and self.achievable > NOISY_FRACTION * self.constant and not trial.recipe.patience:

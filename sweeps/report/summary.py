@@ -49,6 +49,7 @@ def summary(record: Record) -> dict[str, Any]:
         "importance": result.importance if result else {},
         "constant_error": diagnosis.constant,
         "achievable_error": diagnosis.achievable,
+        "against_guessing": diagnosis.against_guessing(),
         "findings": diagnosis.findings(),
         "trials": _trial_rows(record, record.trials),
     }

@@ -92,7 +92,11 @@ def _result_rows(record: Record, diagnosis: Diagnosis) -> Iterator[tuple[str, st
     searched = ", ".join(f"{key}={format_param(best.params[key])}" for key in setup.searched)
     yield "Best recipe", f"trial {best.number}" + (f": {searched}" if searched else "")
     label, advice, symptoms, _ = diagnosis.verdict(best)
-    yield "Verdict", Text.assemble(verdict_text(label), ". ", " ".join([advice, *symptoms]))
+    yield "Verdict", diagnosis.against_guessing()
+    yield (
+        "",
+        Text.assemble(f"Trial {best.number}: ", verdict_text(label), ". ", " ".join([advice, *symptoms])),
+    )
     for index, finding in enumerate(diagnosis.findings()):
         yield "" if index else "Findings", finding
 

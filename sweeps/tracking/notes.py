@@ -18,7 +18,9 @@ def trial_note(trial: Trial, verdict: Verdict, folds: int) -> str:
 
 def result_note(record: Record) -> str:
     diagnosis = Diagnosis(record)
-    verdict = [_verdict_sentence(diagnosis.verdict(record.best))] if record.best else []
+    if not record.best:
+        return _join_paragraphs([_result_sentence(record), *diagnosis.findings()])
+    verdict = diagnosis.against_guessing(), _verdict_sentence(diagnosis.verdict(record.best))
     return _join_paragraphs([*verdict, _result_sentence(record), *diagnosis.findings()])
 
 

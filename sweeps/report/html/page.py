@@ -48,6 +48,7 @@ def report_page(record: Record, selection: Selection | None) -> str:
         states=Counter(trial.state for trial in record.trials),
         scores=_scores(record, diagnosis.constant, metric),
         judged=record.best or (record.trials[-1] if record.trials else None),
+        against_guessing=diagnosis.against_guessing(),
         findings=diagnosis.findings(),
         search=SearchFigures(record, diagnosis),
         importance=result.importance if result else {},

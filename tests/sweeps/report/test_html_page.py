@@ -85,7 +85,7 @@ def test_the_page_opens_with_the_result_and_the_verdict(binary):
         words(report_page(*binary)).split("The search")[0],
     )
     low, high = map(format_number, result.interval)
-    assert f"Expected error {format_number(result.expected_error)} 95%: {low} to {high}" in opening
+    assert f"Expected error {format_number(result.expected_error)} 90%: {low} to {high}" in opening
     assert f"Test error {format_number(result.test_error)} 200 held-out rows" in opening
     assert f"{VERDICT_NAMES[verdict.label]} {verdict.advice}" in opening
 
