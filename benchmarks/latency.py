@@ -36,10 +36,8 @@ def table(rows: int, columns: int, classes: int = 2, levels: int = 0) -> pd.Data
     frame = pd.DataFrame(x).add_prefix("x")
     if levels:
         codes = rng.integers(levels, size=rows)
-        frame["shop"], logits = (
-            [f"s{code}" for code in codes],
-            logits + rng.normal(0, 2, (levels, classes))[codes],
-        )
+        frame["shop"] = [f"s{code}" for code in codes]
+        logits += rng.normal(0, 2, (levels, classes))[codes]
     return frame.assign(y=[f"c{label}" for label in (logits + rng.gumbel(size=logits.shape)).argmax(axis=1)])
 
 
@@ -70,7 +68,7 @@ def start_up(folder: Path) -> None:
     table(5000, 20).to_csv(folder / "t.csv", index=False)
     table(1000, 20).to_csv(folder / "new.csv", index=False)
     sweeps(folder, "run", "t.csv", "--target", "y", "--trials", 20)
-    doors = {
+    commands = {
         "import mlflow": lambda: timed([sys.executable, "-c", "import mlflow"], folder)[0],
         "--help": lambda: sweeps(folder, "--help")[0],
         "show, 20 trials": lambda: sweeps(folder, "show", "t")[0],
@@ -80,7 +78,7 @@ def start_up(folder: Path) -> None:
         "compare": lambda: sweeps(folder, "compare", "t", 0, 1)[0],
         "report": lambda: sweeps(folder, "report", "t")[0],
     }
-    times = {name: median(door() for _ in range(3)) for name, door in doors.items()}
+    times = {name: median(command() for _ in range(3)) for name, command in commands.items()}
     for name, seconds in times.items():
         print(f"{name}: {seconds:.2f} s, {seconds / times['import mlflow']:.2f} of import mlflow")
     print(f"make sweep: {sweeps(folder, 'run', Path('studies/digits.toml').resolve())[0]:.1f} s")
@@ -129,12 +127,7 @@ def million(folder: Path) -> None:
     model = api.load("minute", directory=folder).model
     chunks = [features for features, _ in read_new_rows(folder / "large.csv", model.metadata.table)]
     seconds = seconds_of(lambda: [model.outputs(chunk) for chunk in chunks])
-    share = (
-        2e6
-        * sum(weights.size for weights in model.weights.values())
-        / seconds
-        / (os.cpu_count() * matrix_peak())
-    )
+    share = 2e6 * sum(weights.size for weights in model.weights) / seconds / (os.cpu_count() * matrix_peak())
     whole = sweeps(folder, "predict", "minute", "large.csv", "--out", "out.csv")[0]
     print(
         f"predict: {whole:.1f} s in all, {seconds:.1f} s after reading, {share:.0%} of all cores' matrix peak"

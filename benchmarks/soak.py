@@ -99,6 +99,8 @@ def run_until_killed(project: Path, delay: float, aimed: bool) -> bool:
         _, errors = process.communicate(timeout=delay)
     except subprocess.TimeoutExpired:
         process.send_signal(signal.SIGSTOP)  # listing the children takes longer than a write
+        if process.returncode == 0:  # it ended this very moment
+            return False
         children = psutil.Process(process.pid).children(recursive=True)
         process.kill()
         process.communicate(timeout=30)  # workers hold its stderr open for as long as they live
