@@ -12,6 +12,8 @@ from sklearn.datasets import load_wine
 from sweeps.config.space import DOMAINS
 from sweeps.config.spec import SECTION_OF
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 

@@ -9,6 +9,8 @@ from sweeps.diagnosis.typical import late_start
 from sweeps.diagnosis.verdict import Diagnosis
 from sweeps.evaluate.metrics import METRICS, Metric, rmse
 
+pytestmark = pytest.mark.slow
+
 
 def test_generated_cases_get_the_right_verdict_and_advice_that_helps():
     with threadpool_limits(1):

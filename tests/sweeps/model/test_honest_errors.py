@@ -8,7 +8,7 @@ from sklearn import metrics
 import sweeps
 from sweeps.errors import SweepsError
 
-pytestmark = pytest.mark.filterwarnings("ignore:Column")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:Column")]
 
 
 @pytest.fixture

@@ -10,6 +10,8 @@ import pytest
 from sweeps.search import coordinator
 from sweeps.workers.local import LocalWorkers
 
+pytestmark = pytest.mark.slow
+
 GRID = {"sampler": "grid", "space": {"width": [4, 5, 6], "epochs": 1}}
 
 

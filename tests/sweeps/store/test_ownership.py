@@ -13,6 +13,8 @@ import pytest
 import sweeps
 from sweeps import SweepsError
 
+pytestmark = pytest.mark.slow
+
 NEW_ROWS = pd.DataFrame({"x1": [0.0, 1.0], "x2": [1.0, -0.5]})
 
 

@@ -16,6 +16,8 @@ from sweeps.diagnosis.verdict import Diagnosis
 from sweeps.tracking import dashboard as serving
 from sweeps.tracking.views import KNOWN_VERSIONS
 
+pytestmark = pytest.mark.slow
+
 
 def refusal(*arguments):
     outcome = CliRunner().invoke(cli, ["dashboard", "--no-open", *arguments])
