@@ -60,8 +60,11 @@ def main() -> None:
             print(json.dumps(row), flush=True)
     if args.peers and not args.validate:
         peers = pd.read_json(args.peers, lines=True).pivot(index="table", columns="peer", values="loss")
-        ratios = peers.rdiv(pd.Series(losses), axis=0).dropna()
-        print(json.dumps({"time": args.time, "ratios": ratios.agg(geometric_mean).round(3).to_dict()}))
+        for peer, ratios in peers.rdiv(pd.Series(losses), axis=0).items():
+            if known := ratios.dropna().tolist():
+                print(
+                    json.dumps({"peer": peer, "tables": len(known), "ratio": round(geometric_mean(known), 3)})
+                )
 
 
 if __name__ == "__main__":
