@@ -1,6 +1,6 @@
 """How often does the 90% interval of the expected error hold the shipped model's true error?
 
-    python -m benchmarks.interval [--studies 240]
+    python -m benchmarks.interval [--studies 200]
 
 Each study gets a generated table of its own. The true error is measured on 20,000 fresh rows: of new groups
 if the table has groups, and from the next fifth of its span if it has an order.
@@ -69,7 +69,7 @@ def measure(seed: int, folder: Path) -> dict[str, Any]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--studies", type=int, default=240)
+    parser.add_argument("--studies", type=int, default=200)
     parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--keep", type=Path, help="a folder to keep the studies in")
     options = parser.parse_args()

@@ -51,7 +51,7 @@ def verdict_text(label: Label) -> Text:
 
 
 def _leaderboard(record: Record, diagnosis: Diagnosis, top: int) -> Table:
-    headers = "trial", "train", "dev", "±", "verdict", "network", "rate", "lambda", "drop"
+    headers = "trial", "train", "dev", "±", " verdict", "network", "rate", "lambda", "drop"
     table, marks = grid(*headers, right=(0, 1, 2, 3)), leaderboard_marks(record)
     table.padding, shown = (0, 0, 0, 0), study_metric(record.setup).shown
     for trial in record.ranking[:top]:
