@@ -17,9 +17,10 @@ import nncore  # noqa: F401
 MARKER = ".nn-sweeps"  # in each folder of mlruns/ that holds a study's artifacts
 
 
-def open_artifacts(uri: str, tracking_uri: str | None = None, **options: Any) -> LocalArtifactRepository:
-    uri = relocate(uri, tracking_uri or mlflow.get_tracking_uri())
-    return LocalArtifactRepository(uri, tracking_uri, **options)
+def open_artifacts(uri: str, **options: Any) -> LocalArtifactRepository:
+    """Which options MLflow passes, and takes, depends on its version."""
+    uri = relocate(uri, options.get("tracking_uri") or mlflow.get_tracking_uri())
+    return LocalArtifactRepository(uri, **options)
 
 
 def relocate(uri: str, tracking_uri: str) -> str:

@@ -80,14 +80,13 @@ def written(root, *arguments):
 
 def test_the_page_opens_with_the_result_and_the_verdict(binary):
     record, result = binary[0], binary[0].result
-    verdict, opening = (
-        Diagnosis(record).verdict(record.best),
-        words(report_page(*binary)).split("The search")[0],
-    )
+    verdict = Diagnosis(record).verdict(record.best)
+    opening = words(report_page(*binary)).split("The search")[0]
+    assert "The final model beats guessing" in opening.split("Verdict")[0]
     low, high = map(format_number, result.interval)
     assert f"Expected error {format_number(result.expected_error)} 90%: {low} to {high}" in opening
     assert f"Test error {format_number(result.test_error)} 200 held-out rows" in opening
-    assert f"{VERDICT_NAMES[verdict.label]} {verdict.advice}" in opening
+    assert f"{VERDICT_NAMES[verdict.label]}. {verdict.advice}" in opening
 
 
 def test_each_task_gets_its_figures(binary, regression):
