@@ -12,6 +12,7 @@ from collections.abc import Callable
 from concurrent.futures import CancelledError, Future
 from functools import cache, lru_cache
 from pathlib import Path
+from threading import Lock
 from typing import Any, TypeVar
 
 from threadpoolctl import threadpool_limits
@@ -26,13 +27,14 @@ from sweeps.workers.pool import WorkerDiedError, run_pickled
 T = TypeVar("T")
 
 CONNECT_SECONDS = 20  # for the scheduler, and then for its first worker
-RECOUNT_SECONDS = 1.0
+RECOUNT_SECONDS, FETCH_SECONDS = 1.0, 10.0
 
 _unpickle_once = lru_cache(maxsize=1)(pickle.loads)
 
 
 class ClusterWorkers:
     def __init__(self, address: str) -> None:
+        self._fetching, self._is_closed = Lock(), False
         try:
             from distributed import Client
         except ImportError:
@@ -79,7 +81,10 @@ class ClusterWorkers:
                 return
             value: Any
             try:
-                reply = remote.result()
+                with self._fetching:
+                    if self._is_closed:
+                        raise CancelledError
+                    reply = remote.result()
                 succeeded, value = pickle.loads(reply) if reply else (False, _other_code("A new Dask worker"))
             except KilledWorker:
                 succeeded, value = False, WorkerDiedError("died, perhaps for lack of memory")
@@ -100,6 +105,10 @@ class ClusterWorkers:
         """Does nothing: a cluster's size is its owner's choice, and Dask retries a dead worker's tasks."""
 
     def close(self) -> None:
+        """Waits for a result that is being fetched, or its thread would hang and prevent the exit."""
+        self._is_closed = True
+        if self._fetching.acquire(timeout=FETCH_SECONDS):
+            self._fetching.release()
         self._client.close()
 
 
