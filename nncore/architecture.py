@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
 from math import prod
 
 from nncore.arrays import Array, Layout
@@ -21,7 +20,7 @@ class Architecture:
 
     @property
     def embeds_numbers(self) -> bool:
-        return self.recipe.embedding != "none" and self.layout.numbers > 0
+        return self.recipe.embedding != "none" and self.layout.numbers > 0 and not self.recipe.is_radial
 
     @property
     def embedded_inputs(self) -> int:
@@ -36,8 +35,10 @@ class Architecture:
     @cached_property
     def dense(self) -> dict[str, tuple[int, int]]:
         """Each dense layer's matrix, whose last column is the bias."""
-        sizes = pairwise((self.inputs, *self.recipe.hidden, self.layout.outputs))
-        return {f"dense{depth}": (outputs, inputs + 1) for depth, (inputs, outputs) in enumerate(sizes)}
+        recipe = self.recipe
+        outputs = (*(width * (1 + recipe.gated) for width in recipe.hidden), self.layout.outputs)
+        sizes = list(zip(outputs, (self.inputs, *recipe.hidden), strict=True))[recipe.is_radial :]
+        return {f"dense{depth}": (outputs, inputs + 1) for depth, (outputs, inputs) in enumerate(sizes)}
 
     @cached_property
     def shapes(self) -> dict[str, tuple[int, ...]]:
@@ -49,8 +50,12 @@ class Architecture:
             shapes["projection"] = (layout.numbers, recipe.embedding_size, units)
         if layout.vocabularies:
             shapes["categories"] = (sum(layout.vocabularies), recipe.category_size)
-        if recipe.feature_scale:
+        if recipe.feature_scale or recipe.is_radial:
             shapes["scale"] = (self.inputs, 1)
+        if recipe.is_radial:
+            shapes["centers"] = (recipe.hidden[0], self.inputs)
+        if recipe.skip:
+            shapes["skip"] = (layout.outputs, self.inputs + 1)
         return shapes | self.dense
 
     @property

@@ -3,10 +3,14 @@
 The unit is a second on one core of the machine in docs/benchmarks.md, to which the constants were fitted.
 """
 
+from math import prod
+
 from nncore.architecture import Architecture
 from nncore.arrays import MULTIPLY_ADD
 from nncore.initializers import MAX_BINNING_ROWS
 from nncore.layers.activations import ACTIVATIONS
+from nncore.losses import REGRESSION_LOSSES
+from nncore.training import radial
 from nncore.training.batches import batch_shape
 from nncore.training.optimizers import OPTIMIZERS
 
@@ -19,6 +23,12 @@ def training_seconds(
 ) -> float:
     """The time to train one network of a stack on `rows` rows, by default for its recipe's epochs."""
     recipe, layout = architecture.recipe, architecture.layout
+    if recipe.is_radial:
+        drafts = min(recipe.epochs if epochs is None else epochs, radial.MAX_EPOCHS) - 1
+        units, inputs = min(recipe.hidden[0], rows // 2), architecture.inputs * recipe.skip
+        draft = _solving_cost(architecture, min(rows, radial.DRAFT_ROWS), min(units, radial.DRAFT_UNITS), 0)
+        last = _solving_cost(architecture, min(rows, radial.MAX_ROWS), units, inputs)
+        return NANOSECOND * (0.7 * draft * drafts + last)
     steps, batch_rows = batch_shape(rows, recipe.batch_size)
     steps *= recipe.epochs if epochs is None else epochs
     moves = layout.image is not None and any((recipe.shift, recipe.zoom, recipe.rotation, recipe.mirror))
@@ -46,10 +56,20 @@ def _row_cost(architecture: Architecture) -> float:
     recipe = architecture.recipe
     products = 3 * MULTIPLY_ADD * sum(outputs * inputs for outputs, inputs in architecture.dense.values())
     units = sum(recipe.hidden) * ACTIVATIONS[recipe.activation].cost
+    products += 3 * MULTIPLY_ADD * prod(architecture.shapes.get("centers", (0,)))
     basis = _basis_units(architecture) * (6.2 if recipe.embedding == "periodic" else 1.0)
     lookups = 100 * len(architecture.layout.vocabularies)
     inputs, outputs = 2.8 * architecture.inputs, 7 * architecture.layout.outputs
     return 90 + products + units + basis + lookups + inputs + outputs
+
+
+def _solving_cost(architecture: Architecture, rows: int, units: int, skipped: int) -> float:
+    """Nanoseconds for one epoch of a radial network, with `skipped` inputs on its skip path."""
+    features, outputs = units + skipped, architecture.layout.outputs
+    is_linear = architecture.loss is REGRESSION_LOSSES["squared"]
+    products = units * (units + 2 * architecture.inputs) + features**2 * (0.5 if is_linear else 1.5)
+    per_row = MULTIPLY_ADD * products + features * (12 if is_linear else 20 + 1.5 * outputs)
+    return 3e6 + rows * per_row + 0.4 * features**3 + 8 * units * min(rows, radial.NEIGHBOUR_ROWS)
 
 
 def _basis_units(architecture: Architecture) -> int:

@@ -51,8 +51,9 @@ def gradient_errors(recipe: Recipe, layout: Layout, seed: int = 0) -> dict[str, 
         weights[0, index] = value
 
     analytic, estimated = architecture.views(network.gradient), architecture.views(numeric)
+    analytic.pop("centers", None)  # fixed, not learned
     if recipe.embedding == "piecewise":
-        analytic.pop("basis", None)  # fixed, not learned
+        analytic.pop("basis", None)
     norm = np.linalg.norm
     pairs = ((name, gradient, estimated[name]) for name, gradient in analytic.items())
     return {name: float(norm(a - b) / (norm(a) + norm(b))) for name, a, b in pairs}
@@ -62,8 +63,11 @@ def standard_cases() -> Iterator[tuple[str, Recipe, Layout]]:
     """Named cases that cover every layer, activation, loss and penalty."""
     recipe, layout = Recipe(hidden=(5, 4), activation="tanh"), Layout(3, 1, output="softmax", outputs=3)
     categories = replace(layout, vocabularies=(4, 3))
-    for name in ACTIVATIONS:
-        yield f"{name} activation", replace(recipe, activation=name), layout
+    for name, activation in ACTIVATIONS.items():
+        hidden = (5,) if activation.is_radial else recipe.hidden
+        yield f"{name} activation", replace(recipe, hidden=hidden, activation=name), layout
+    yield "gated units", replace(recipe, gated=True, dropout=0.2), layout
+    yield "skip path", replace(recipe, skip=True, feature_scale=True), categories
     yield "sigmoid output", recipe, Layout(3, output="sigmoid")
     yield "identity output", recipe, Layout(3)
     for name in ("absolute", "poisson"):

@@ -28,7 +28,7 @@ def measure_health(trained: Trained, rows: Examples) -> Health:
     sizes = np.array([np.sqrt(np.square(views[name]).mean(axis=(1, 2))) for name in architecture.dense])
 
     dead = saturated = 0.0
-    if layers := [layer for layer in network.layers if isinstance(layer, Nonlinearity)]:
+    if layers := [layer for layer in network.body if isinstance(layer, Nonlinearity)]:
         derivative = np.concatenate([layer.unit_derivative[-1] for layer in layers])
         if activation.can_die:
             dead = float((derivative == 0).all(axis=1).mean())

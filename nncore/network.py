@@ -1,10 +1,13 @@
 """A stack of networks of one architecture: forward, loss and backward."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from nncore.architecture import Architecture
 from nncore.arrays import Array, buffer
 from nncore.layers.activations import ACTIVATIONS
+from nncore.layers.blocks import Distance, Gate, Skip
 from nncore.layers.core import Dense, Dropout, Layer, Nonlinearity, Parameter, Scale
 from nncore.layers.embeddings import Embeddings
 
@@ -34,41 +37,57 @@ class Network:
         if learned_inputs:
             out = buffer((len(weights), architecture.inputs + 1, rows), weights.dtype, fill=1)
             self.layers.append(Embeddings(layout, parameters, out, periodic=recipe.embedding == "periodic"))
-        if recipe.feature_scale:
-            self.layers.append(Scale(parameters["scale"], rows))
-            learned_inputs = architecture.inputs
-        if rng and recipe.input_dropout:
-            self.layers.append(Dropout(recipe.input_dropout, (architecture.inputs, rows), weights.dtype, rng))
-        activation = ACTIVATIONS[recipe.activation]
-        apply = (forward_only and activation.forward_only) or activation.apply
-        *hidden, last = architecture.dense
-        for name, width in zip(hidden, recipe.hidden, strict=True):
-            dense = Dense(parameters[name], rows, learned_inputs)
-            self.layers += [dense, Nonlinearity(apply, dense.out)]
-            if rng and recipe.dropout:
-                self.layers.append(Dropout(recipe.dropout, (width, rows), weights.dtype, rng))
-            learned_inputs = width
-        self.head = Dense(parameters[last], rows, learned_inputs, is_last=True)
-        self.layers.append(self.head)
-        self.dropouts = [layer for layer in self.layers if isinstance(layer, Dropout)]
-        self.d_out = buffer(self.head.out.shape, weights.dtype)
+        self.body = list(_body(architecture, parameters, rows, rng, forward_only))
+        if recipe.skip:
+            self.layers.append(Skip(Dense(parameters["skip"], rows, learned_inputs, is_last=True), self.body))
+        else:
+            self.layers += self.body
+        self.dropouts = [layer for layer in self.body if isinstance(layer, Dropout)]
+        self.d_out = buffer((len(weights), layout.outputs, rows), weights.dtype)
 
     def forward(self, x: Array) -> Array:
         """(stack, columns + 1, rows), the last column all ones, to raw outputs (stack, outputs, rows)."""
         for layer in self.layers:
             x = layer.forward(x)
-        return self.head.out
+        self.out = x
+        return x
 
     def backward(self, targets: Array, sample_weight: Array) -> None:
         """Fills `gradient` for the last forward pass. `sample_weight` is (stack, 1, rows)."""
-        d_out = self.d_out
-        self.loss.predict(self.head.out, d_out)
-        d_out -= targets
-        if self.loss.is_absolute:
-            np.sign(d_out, out=d_out)
+        d_out = self.loss.slope(self.out, targets, self.d_out)
         d_out *= sample_weight
         for layer in reversed(self.layers):
             d_out = layer.backward(d_out)
+
+
+def _body(
+    architecture: Architecture,
+    parameters: dict[str, Parameter],
+    rows: int,
+    rng: np.random.Generator | None,
+    forward_only: bool,
+) -> Iterator[Layer]:
+    """The layers from the embedded inputs to the outputs."""
+    recipe, learned_inputs = architecture.recipe, architecture.embedded_inputs
+    *hidden, last = (parameters[name] for name in architecture.dense)
+    activation, dtype = ACTIVATIONS[recipe.activation], last.value.dtype
+    apply = (forward_only and activation.forward_only) or activation.apply
+    if "scale" in parameters:
+        yield Scale(parameters["scale"], rows)
+        learned_inputs = architecture.inputs
+    if rng and recipe.input_dropout:
+        yield Dropout(recipe.input_dropout, (architecture.inputs, rows), dtype, rng)
+    for depth, width in enumerate(recipe.hidden):
+        if recipe.is_radial:
+            yield (distance := Distance(parameters["centers"].value, rows))
+            yield Nonlinearity(apply, distance.out)
+        else:
+            yield (dense := Dense(hidden[depth], rows, learned_inputs))
+            yield (Gate if recipe.gated else Nonlinearity)(apply, dense.out)
+        if rng and recipe.dropout:
+            yield Dropout(recipe.dropout, (width, rows), dtype, rng)
+        learned_inputs = width
+    yield Dense(last, rows, learned_inputs, is_last=True)
 
 
 def add_bias_column(x: Array) -> Array:

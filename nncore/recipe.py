@@ -11,6 +11,7 @@ from nncore.losses import REGRESSION_LOSSES
 from nncore.training.optimizers import OPTIMIZERS, SCHEDULES
 
 MAX_WIDTH, MAX_DEPTH = 8192, 64
+TARGET_ENCODINGS = "none", "levels", "values", "pairs", "triples"  # each encodes more than the one before
 
 
 class Domain(NamedTuple):
@@ -60,7 +61,8 @@ class Recipe:
     ----------
     hidden : tuple of int, default=(64,)
         The width of each hidden layer. With none, the model is linear.
-    activation : {"relu", "leaky_relu", "gelu", "selu", "tanh", "sigmoid"}, default="relu"
+    activation : {"relu", "leaky_relu", "gelu", "selu", "tanh", "sigmoid", "matern"}, default="relu"
+        "matern" makes a radial basis function network, which has one hidden layer.
     dropout : float, default=0
         The fraction of hidden units that each training step drops.
     lambda_ : float, default=0
@@ -83,12 +85,16 @@ class Recipe:
 
     hidden: tuple[int, ...] = field(default=(64,), metadata={"domain": Domain(tuple)})
     activation: str = _choice("relu", ACTIVATIONS)
+    gated: bool = _choice(False)
+    skip: bool = _choice(False)
+    bandwidth: float = _number(1.0, 1e-3, 1e3)
     init: str = _choice("auto", ("auto", *INITIALIZERS))
     dropout: float = _number(0.0, 0, 0.95)
     input_dropout: float = _number(0.0, 0, 0.95)
     dropout_fades: bool = _choice(False)
 
-    scaling: str = _choice("standard", ("standard", "robust", "none"))
+    scaling: str = _choice("standard", ("standard", "robust", "quantile", "none"))
+    target_encoding: str = _choice("none", TARGET_ENCODINGS)
     log_target: bool = _choice(False)
     linear_trend: bool = _choice(False)
     feature_scale: bool = _choice(False)
@@ -127,6 +133,12 @@ class Recipe:
     def __post_init__(self) -> None:
         for name, domain in DOMAINS.items():
             object.__setattr__(self, name, domain.validate(name, getattr(self, name)))
+        if self.is_radial and len(self.hidden) != 1:
+            raise ValueError(f"A {self.activation} network has one hidden layer; got {self.hidden}.")
+
+    @property
+    def is_radial(self) -> bool:
+        return ACTIVATIONS[self.activation].is_radial
 
 
 DOMAINS: dict[str, Domain] = {each.name: each.metadata["domain"] for each in fields(Recipe)}

@@ -11,6 +11,7 @@ from nncore.arrays import Array
 NEGATIVE_SLOPE = 0.01
 SELU_SCALE, SELU_ALPHA = 1.0507009873554805, 1.6732632423543772
 GELU_STEEPNESS = 1.702
+MAX_DISTANCE = 40.0  # beyond it, a radial unit's value would soon be denormal
 # As arrays, since converting a Python number costs more than a small layer's whole pass.
 ZERO, HALF, ONE = (np.array(each, np.float32) for each in (0, 0.5, 1))
 
@@ -82,6 +83,18 @@ def selu(z: Array, derivative: Array) -> None:
     z *= SELU_SCALE
 
 
+def identity(z: Array, derivative: Array) -> None:
+    derivative.fill(1)
+
+
+def matern(z: Array, derivative: Array) -> None:
+    """(1 + z)·exp(−z) of a distance z: the Matérn function of order 3/2."""
+    np.negative(z, out=derivative)
+    decay = np.exp(derivative.clip(-MAX_DISTANCE, 0))
+    derivative *= decay
+    np.subtract(decay, derivative, out=z)
+
+
 class Activation(NamedTuple):
     apply: Callable[[Array, Array], None]
     init: str  # the initializer that `init="auto"` stands for
@@ -89,6 +102,7 @@ class Activation(NamedTuple):
     saturation_threshold: float = 0  # a smaller derivative counts as saturated: 4% of the largest one
     can_die: bool = False  # whether a unit's derivative can be zero for every row
     forward_only: Callable[[Array, Array], None] | None = None  # a quicker `apply`, without the derivative
+    is_radial: bool = False  # whether it acts on the distance to a centre, and not on a weighted sum
 
 
 ACTIVATIONS = {
@@ -96,6 +110,8 @@ ACTIVATIONS = {
     "tanh": Activation(tanh, "xavier", saturation_threshold=0.04),
     "relu": Activation(relu, "he", cost=0.9, can_die=True, forward_only=relu_forward_only),
     "leaky_relu": Activation(leaky_relu, "he", cost=0.9),
+    "identity": Activation(identity, "xavier", cost=0.3),
     "gelu": Activation(gelu, "he"),
     "selu": Activation(selu, "xavier"),
+    "matern": Activation(matern, "xavier", is_radial=True),
 }

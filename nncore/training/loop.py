@@ -16,6 +16,7 @@ from nncore.training.batches import Batches, Examples, batch_shape
 from nncore.training.early_stopping import EarlyStopping, validation_split
 from nncore.training.optimizers import OPTIMIZERS, SCHEDULES, flush_denormals
 from nncore.training.penalties import Penalty
+from nncore.training.radial import fit_radial
 
 SNAPSHOTS = 10
 FLUSH_EVERY = 128  # steps
@@ -85,6 +86,8 @@ def train(recipe: Recipe, folds: Sequence[Examples], *, keys: Sequence[int] | No
     True
     """
     rngs = [np.random.default_rng([recipe.seed, 1 + key]) for key in keys or range(len(folds))]
+    if recipe.is_radial:
+        return [_train_radial(recipe, fold, rng) for fold, rng in zip(folds, rngs, strict=True)]
     validation: Sequence[Examples] = ()
     if recipe.patience:
         folds, validation = zip(*map(validation_split, folds, rngs), strict=True)
@@ -105,6 +108,17 @@ def train(recipe: Recipe, folds: Sequence[Examples], *, keys: Sequence[int] | No
             epochs, snapshots = _run_epochs(architecture, weights, batches, stopping)
         trained |= {index: Trained(architecture, epochs, snapshots[:, k]) for k, index in enumerate(indices)}
     return [trained[index] for index in range(len(folds))]
+
+
+def _train_radial(recipe: Recipe, examples: Examples, rng: np.random.Generator) -> Trained:
+    architecture = Architecture(recipe, examples.layout)
+    with np.errstate(all="ignore"):
+        try:
+            snapshots = fit_radial(architecture, examples, rng)
+        except np.linalg.LinAlgError:
+            raise DivergedError("The equations of the output layer have no stable solution.") from None
+    _check_finite(snapshots)
+    return Trained(architecture, tuple(range(len(snapshots))), snapshots)
 
 
 def _run_epochs(

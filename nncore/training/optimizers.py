@@ -101,7 +101,7 @@ class Soap(Adam):
     Columns of a table are correlated, and so are units. Adam alone cannot see that, and needs more epochs.
     """
 
-    COVARIANCE_EVERY, EIGENBASIS_EVERY = 4, 64  # steps
+    COVARIANCE_EVERY, EIGENBASIS_EVERY = 4, 160  # steps
 
     def __init__(self, architecture: Architecture, gradient: Array) -> None:
         super().__init__(architecture, gradient)
@@ -115,7 +115,7 @@ class Soap(Adam):
     def step(self, rate: float) -> None:
         is_due = self.steps == self.next_eigenbasis
         if is_due:  # often at first, while the network changes fastest
-            self.next_eigenbasis += min(self.next_eigenbasis, self.EIGENBASIS_EVERY)
+            self.next_eigenbasis += min(2 * self.next_eigenbasis, self.EIGENBASIS_EVERY)
         for matrix in self.matrices:
             if self.steps < 20 or self.steps % self.COVARIANCE_EVERY == 0:
                 matrix.update_covariances()
@@ -133,7 +133,7 @@ class Soap(Adam):
             shape = architecture.shapes[name]
             for size in sides.values():
                 step_cost += 2 * MULTIPLY_ADD * size * prod(shape)
-                eigenbasis_cost += 120 * size**2 * prod(shape[:-2]) * (6 + steps / cls.EIGENBASIS_EVERY)
+                eigenbasis_cost += 120 * size**2 * prod(shape[:-2]) * (4 + steps / cls.EIGENBASIS_EVERY)
         return step_cost, eigenbasis_cost
 
 

@@ -20,6 +20,8 @@ DEFINITIONS = {
     "tanh": np.tanh,
     "relu": lambda z: np.maximum(z, 0),
     "leaky_relu": lambda z: np.where(z > 0, z, 0.01 * z),
+    "identity": lambda z: z,
+    "matern": lambda distance: (1 + distance) * np.exp(-distance),
     "gelu": lambda z: z * expit(1.702 * z),
     "selu": lambda z: 1.050701 * np.where(z > 0, z, 1.673263 * np.expm1(np.minimum(z, 0))),
 }
@@ -28,6 +30,7 @@ DEFINITIONS = {
 @pytest.mark.parametrize("name", ACTIVATIONS)
 def test_activations_follow_their_definitions(name):
     z = np.array([-1e4, -3, -0.5, 0, 0.5, 3, 1e4], np.float32)
+    z = abs(z) if ACTIVATIONS[name].is_radial else z
     values, derivative = z.copy(), np.empty_like(z)
     ACTIVATIONS[name].apply(values, derivative)
     np.testing.assert_allclose(values, DEFINITIONS[name](z), rtol=1e-5, atol=1e-6)

@@ -168,7 +168,7 @@ def reference_soap(gradients, rate, beta1, beta2):
                 0.95 * left_covariance + g @ g.T,
                 0.95 * right_covariance + g.T @ g,
             )
-        if t in (2, 4, 8, 16, 32, 64, 128, 192):
+        if t in (2, 6, 18, 54, 162):
             new_left, new_right = np.linalg.eigh(left_covariance)[1], np.linalg.eigh(right_covariance)[1]
             square = (new_left.T @ left) ** 2 @ square @ (right.T @ new_right) ** 2
             left, right = new_left, new_right

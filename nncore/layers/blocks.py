@@ -1,0 +1,81 @@
+"""Alternatives to a plain stack of dense layers: gated units, radial units and a linear skip path."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from nncore.arrays import Array, buffer, buffer_like
+from nncore.layers.core import Dense, Layer
+
+MIN_SQUARED_DISTANCE = 1e-12
+
+
+class Gate:
+    """Gated linear units: the activation of the first half of the buffer `x`, times its second half."""
+
+    def __init__(self, apply: Callable[[Array, Array], None], x: Array) -> None:
+        stack, inputs, rows = x.shape
+        self.apply, width = apply, inputs // 2
+        self.gates, self.values = x[:, :width], x[:, width:-1]
+        self.derivative = buffer_like(self.gates)
+        self.out = buffer((stack, width + 1, rows), x.dtype, fill=1)
+        self.d_x = buffer((stack, 2 * width, rows), x.dtype)
+        self.d_gates, self.d_values = self.d_x[:, :width], self.d_x[:, width:]
+
+    def forward(self, x: Array) -> Array:
+        self.apply(self.gates, self.derivative)
+        np.multiply(self.gates, self.values, out=self.out[:, :-1])
+        return self.out
+
+    def backward(self, d_out: Array) -> Array:
+        np.multiply(d_out, self.gates, out=self.d_values)
+        d_out *= self.derivative
+        np.multiply(d_out, self.values, out=self.d_gates)
+        return self.d_x
+
+
+class Distance:
+    """The Euclidean distance from a row to each of `centers`, (stack, units, inputs), which are fixed."""
+
+    def __init__(self, centers: Array, rows: int) -> None:
+        self.centers = centers
+        self.out = buffer((len(centers), centers.shape[1] + 1, rows), centers.dtype, fill=1)
+
+    def forward(self, x: Array) -> Array:
+        self.x = x[:, :-1]
+        self.distances = distances(self.centers, self.x)
+        self.out[:, :-1] = self.distances
+        return self.out
+
+    def backward(self, d_out: Array) -> Array:
+        d_out /= self.distances
+        return np.asarray(self.x * d_out.sum(axis=1, keepdims=True) - self.centers.mT @ d_out)
+
+
+def distances(centers: Array, x: Array) -> Array:
+    """(..., units, inputs) and (..., inputs, rows) to (..., units, rows)."""
+    squares = (-2 * centers) @ x
+    squares += np.square(centers).sum(axis=-1, keepdims=True)
+    squares += np.square(x).sum(axis=-2, keepdims=True)
+    return np.asarray(np.sqrt(squares.clip(MIN_SQUARED_DISTANCE, np.inf, out=squares), out=squares))
+
+
+class Skip:
+    """Adds a linear function of the inputs to the outputs of `layers`."""
+
+    def __init__(self, linear: Dense, layers: list[Layer]) -> None:
+        self.linear, self.layers = linear, layers
+
+    def forward(self, x: Array) -> Array:
+        direct = self.linear.forward(x)
+        for layer in self.layers:
+            x = layer.forward(x)
+        x += direct
+        return x
+
+    def backward(self, d_out: Array) -> Array:
+        direct = self.linear.backward(d_out)
+        for layer in reversed(self.layers):
+            d_out = layer.backward(d_out)
+        direct += d_out[:, : direct.shape[1]]
+        return direct
