@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import pandas as pd
 
@@ -15,6 +15,10 @@ from sweeps.model.ensemble import Ensemble, load_ensemble
 from sweeps.model.predictions import predictions
 from sweeps.store.folder import StudyFolder, split_version
 from sweeps.store.record import Record, unknown_version
+
+if TYPE_CHECKING:
+    from optuna.pruners import BasePruner
+    from optuna.samplers import BaseSampler
 
 
 class Study:
@@ -175,7 +179,8 @@ def run(
     image_shape: Sequence[int] | None = None,
     space: Mapping[str, Any] | None = None,
     preset: Literal["tuned", "plain"] | None = None,
-    sampler: Literal["tpe", "random", "grid"] | None = None,
+    sampler: "Literal['tpe', 'random', 'grid'] | BaseSampler | None" = None,
+    pruner: "BasePruner | None" = None,
     prune: bool | None = None,
     ensemble: bool | None = None,
     seed: int | None = None,
@@ -251,8 +256,10 @@ def run(
         For each hyperparameter, a value, a list of choices, or a range as a dict of `low`, `high` and `log`.
     preset : {"tuned", "plain"}, default "tuned"
         Fills in what `space` leaves out. `"plain"` is the textbook network.
-    sampler : {"tpe", "random", "grid"}, default "tpe"
-        How recipes are chosen from the space.
+    sampler : {"tpe", "random", "grid"} or optuna.samplers.BaseSampler, default "tpe"
+        How recipes are chosen from the space. A sampler of your own serves this call, and is not stored.
+    pruner : optuna.pruners.BasePruner
+        Decides in this call which trials are stopped early, in place of the default pruner.
     prune, ensemble : bool, default True
         Whether to stop poor trials early, and whether the model combines several trials.
     seed : int, default 0
@@ -301,13 +308,15 @@ def run(
     options, started = dict(locals()), clock.monotonic()
     from sweeps.config.spec import OPTIONS
     from sweeps.report.progress import Progress
+    from sweeps.search.coordinator import Policy
     from sweeps.study import Request, run_study
 
     test_rows = None if isinstance(test, str | Path) else options.pop("test")
+    policy = Policy.checked(None if isinstance(sampler, str) else options.pop("sampler"), pruner)
     options = {key: value for key, value in options.items() if key in OPTIONS}
     root = Path(directory).resolve()
     request = Request(
-        source, options, root, started, test_rows, from_study, storage, tracking_uri, scheduler, track
+        source, options, root, started, test_rows, from_study, storage, tracking_uri, scheduler, track, policy
     )
     listener = Progress(shown=progress)
     folder, record = run_study(request, listener)

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -23,9 +23,9 @@ from sweeps.model.versions import check_disk_limit, is_shipped, results_on_disk,
 from sweeps.report.html.page import report_page
 from sweeps.report.progress import Progress
 from sweeps.search.budget import Budget
-from sweeps.search.coordinator import Coordinator
+from sweeps.search.coordinator import Coordinator, Policy
 from sweeps.search.costs import CostModel
-from sweeps.search.final_training import needs_final_training, train_final_model
+from sweeps.search.final_training import train_final_model
 from sweeps.search.importance import importance
 from sweeps.search.proposals import Proposer
 from sweeps.search.repair import repair_snapshot, repair_trials
@@ -67,6 +67,7 @@ class Request:
     tracking_uri: str | None = None
     scheduler: str | None = None
     track: bool = True
+    policy: Policy = field(default_factory=Policy)
 
     @property
     def metric_function(self) -> Callable[..., float] | None:
@@ -121,9 +122,8 @@ def run_study(request: Request, progress: Progress) -> tuple[StudyFolder, Record
             tracker.update(recorder.record)
         limit = trial_limit(recorder.record.setup)
         with progress.training(recorder.record, workers.slots, limit, budget.share_used):
-            final = needs_final_training(setup, data)
-            Coordinator(recorder, job, workers, costs, budget, progress.warn, trains_final=final).run()
-            _finish(recorder, data, job, workers, budget)
+            Coordinator(recorder, data, job, workers, costs, budget, request.policy, progress.warn).run()
+            _finish(recorder, data, job, workers, costs, budget)
         workers.close()
         timeout = min(budget.until_exit(), MAX_TRACKING_SECONDS)
         if tracker and (warning := tracker.finish(recorder.record, timeout)):
@@ -229,7 +229,9 @@ def _apply_options(recorder: Recorder, spec: Spec, costs: CostModel, local_worke
     recorder.set_setup(record.setup)
 
 
-def _finish(recorder: Recorder, data: Dataset, job: Job, workers: Workers, budget: Budget) -> None:
+def _finish(
+    recorder: Recorder, data: Dataset, job: Job, workers: Workers, costs: CostModel, budget: Budget
+) -> None:
     """Ships the model and writes the report. The files come first, then the record of them."""
     folder = recorder.folder
     if not recorder.record.trials:
@@ -239,7 +241,7 @@ def _finish(recorder: Recorder, data: Dataset, job: Job, workers: Workers, budge
         selection = select_members(record, data, folder, job.metric) if record.best else None
         if selection and not is_shipped(folder, record):
             shares = importance(record)
-            model, test_error = train_final_model(selection, job, workers, budget.until_shipping())
+            model, test_error = train_final_model(selection, job, workers, costs, budget)
             recorder.check_connection()
             result = ship(record, selection, model, test_error, shares)
             record = record.changed(results=(*record.results, result))

@@ -1,11 +1,26 @@
 """Presets: what is searched when the study file does not say, and which recipes are tried first."""
 
+import json
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, NamedTuple
 
-from sweeps.config.space import Choices, Dimension, Params, Range, Space
+from nncore.recipe import TARGET_ENCODINGS
+from sweeps.config.space import Choices, Dimension, Params, Range, Space, is_radial
 
 MAX_EMBEDDED_NUMBERS = 150  # beyond this, embeddings cost more than they give
+MAX_SMALL_ROWS = 3000
+PORTFOLIOS = Path(__file__).with_name("portfolios.json")  # by the table's size
+
+RADIAL_KEYS = {  # the hyperparameters that act on a radial network
+    *("learning_rate", "lambda", "width", "hidden", "activation", "dropout", "bandwidth", "skip", "seed"),
+    *("scaling", "target_encoding", "loss", "log_target", "linear_trend"),
+}
+EMBEDDING_KEYS = {  # and the embeddings that each acts on
+    **dict.fromkeys(("embedding_size", "embedding_decay"), ("piecewise", "periodic")),
+    **dict.fromkeys(("bins", "targeted_bins", "sharp_bins"), ("piecewise",)),
+    **dict.fromkeys(("frequency", "waves"), ("periodic",)),
+}
 
 
 class TableShape(NamedTuple):
@@ -16,6 +31,11 @@ class TableShape(NamedTuple):
     is_image: bool
     is_regression: bool = False
     is_skewed: bool = False  # whether the target is never negative, and has a long right tail
+    target_encodings: tuple[str, ...] = ("none",)  # those that give this table different inputs
+
+    @property
+    def size(self) -> str:
+        return "small" if self.rows <= MAX_SMALL_ROWS else "large"
 
     def epochs(self, factor: float) -> int:
         """The typical number of epochs, times `factor`. More rows need fewer passes."""
@@ -28,6 +48,21 @@ class TableShape(NamedTuple):
     @property
     def bins(self) -> int:
         return min(64, max(16, 480 // max(1, self.numbers)))
+
+    def scaled(self, entry: Params) -> Params:
+        """A portfolio's entry, whose epochs, batch size and bins are multiples of the typical ones."""
+        params = entry | {
+            "epochs": entry["epochs"] if is_radial(entry) else self.epochs(entry["epochs"]),
+            "batch_size": round(self.batch * entry.get("batch_size", 1)),
+            "bins": round(self.bins * entry.get("bins", 1)),
+        }
+        lesser = TARGET_ENCODINGS[: TARGET_ENCODINGS.index(entry["target_encoding"]) + 1]
+        params["target_encoding"] = [each for each in lesser if each in self.target_encodings][-1]
+        if self.numbers > MAX_EMBEDDED_NUMBERS:
+            params |= {"embedding": "none", "skip": False}
+        if not self.is_skewed:
+            params |= {"log_target": False, "loss": "squared"}
+        return params
 
 
 class Hyperparameter(NamedTuple):
@@ -47,7 +82,6 @@ def one_of(*choices: Any) -> Hyperparameter:
 class Preset(NamedTuple):
     hyperparameters: dict[str, Hyperparameter]
     portfolio: tuple[Params, ...] = ()  # the first recipes to try, as changes to the typical one
-    max_changes: int | None = None  # how many keys of a leading trial a sample may change
 
     @property
     def space(self) -> Space:
@@ -75,19 +109,23 @@ def plain(shape: TableShape) -> Preset:
 
 
 def tuned(shape: TableShape) -> Preset:
-    """A modern network. Its values were chosen by cross-validation on 22 tables."""
+    """Modern networks of several kinds, and a portfolio that benchmarks/portfolio chose from them."""
     keys = {
         "learning_rate": span(5e-3, 8e-2, typical=0.025, log=True),
-        "lambda": span(0.03, 1.0, typical=0.16, log=True),
-        "width": span(32, 256, typical=128, log=True),
-        "depth": span(1, 3, typical=2),
-        "activation": one_of("relu", "selu", "gelu"),
-        "dropout": span(0.0, 0.4, typical=0.1),
-        "input_dropout": span(0.0, 0.2, typical=0.0),
-        "scale_decay": span(0.05, 4.0, typical=0.3, log=True),
-        "epochs": span(shape.epochs(0.3), max(3, shape.epochs(3)), typical=shape.epochs(1), log=True),
+        "lambda": span(0.03, 1.5, typical=0.16, log=True),
+        "width": span(32, 512, typical=128, log=True),
+        "depth": span(1, 4, typical=2),
+        "activation": one_of("relu", "selu", "gelu", "identity", "matern"),
+        "dropout": span(0.0, 0.5, typical=0.1),
+        "input_dropout": span(0.0, 0.3, typical=0.0),
+        "scale_decay": span(0.05, 5.0, typical=0.3, log=True),
+        "epochs": span(shape.epochs(0.25), max(3, shape.epochs(3.5)), typical=shape.epochs(1), log=True),
         "batch_size": one_of(shape.batch, shape.batch // 2),
-        "scaling": one_of("robust"),
+        "bandwidth": span(0.3, 3.0, typical=1.0, log=True),
+        "skip": one_of(False, True) if shape.numbers <= MAX_EMBEDDED_NUMBERS else one_of(False),
+        "gated": one_of(False, True),
+        "scaling": one_of("robust", "quantile", "standard") if shape.numbers else one_of("robust"),
+        "target_encoding": one_of(*shape.target_encodings),
         "feature_scale": one_of(True),
         "penalty": one_of("decay"),
         "dropout_fades": one_of(True),
@@ -98,47 +136,33 @@ def tuned(shape: TableShape) -> Preset:
     if shape.numbers:
         keys["noise"] = one_of(0.0, 0.05, 0.15)
     if shape.is_image:
+        keys["scaling"] = one_of("robust")
         keys["shift"] = span(0.0, 0.15, typical=0.06)
         keys["zoom"] = span(0.0, 0.2, typical=0.08)
         keys["rotation"] = span(0.0, 20.0, typical=8.0)
     elif 0 < shape.numbers <= MAX_EMBEDDED_NUMBERS:
-        keys["embedding"] = one_of("piecewise", "periodic")
-        keys["embedding_decay"] = one_of(0.5, 1.5)
-        keys["bins"] = one_of(shape.bins, shape.bins * 3 // 2)
+        keys["embedding"] = one_of("piecewise", "periodic", "none")
+        keys["embedding_size"] = one_of(4, 2, 8)
+        keys["embedding_decay"] = span(0.2, 3.0, typical=0.5, log=True)
+        keys["frequency"] = span(0.03, 3.0, typical=0.1, log=True)
+        keys["bins"] = one_of(shape.bins, round(shape.bins * 1.5))
         keys["targeted_bins"] = one_of(0.6, 0.0)
         keys["sharp_bins"] = one_of(False, True)
-    portfolio = _portfolio(shape)
     if shape.is_regression:
         keys["linear_trend"] = one_of(True)
     if shape.is_skewed:
         keys["log_target"] = one_of(False, True)
-        portfolio = tuple(each | {"log_target": index % 2 == 0} for index, each in enumerate(portfolio))
-    return Preset(keys, portfolio, max_changes=5)
+        keys["loss"] = one_of("squared", "poisson")
+    portfolios = json.loads(PORTFOLIOS.read_text())
+    return Preset(keys, tuple(map(shape.scaled, portfolios[shape.size])))
 
 
-def _portfolio(shape: TableShape) -> tuple[Params, ...]:
-    """Each recipe suits tables on which the earlier ones do poorly. They are ordered by gain per second."""
-    epochs, half_batch = shape.epochs, shape.batch // 2
-    small = {"width": 64, "scale_decay": 1.0, "epochs": epochs(0.6)}
-    cautious = {"width": 64, "lambda": 0.4, "epochs": epochs(0.4)}  # for a noisy target
-    aggressive = {"learning_rate": 0.04, "lambda": 0.1, "dropout": 0.0}  # for one with almost no noise
-    sharp = {"sharp_bins": True, "bins": shape.bins * 3 // 2}  # for one that is ruled by thresholds
-    long = {"batch_size": half_batch, "epochs": epochs(2)}
-    return (
-        small | {"width": 32, "depth": 1, "epochs": epochs(0.4)},
-        {},
-        small | sharp,
-        aggressive | {"depth": 3, "noise": 0.05, "input_dropout": 0.05, "scale_decay": 1.0},
-        sharp | {"depth": 3, "dropout": 0.2, "embedding_decay": 1.5, "epochs": epochs(1.5)},
-        cautious
-        | {"embedding": "periodic", "activation": "selu", "learning_rate": 0.012, "scale_decay": 1.0},
-        small | {"input_dropout": 0.1},
-        long | {"learning_rate": 0.015, "lambda": 0.4, "scale_decay": 0.05},
-        cautious | {"activation": "gelu", "dropout": 0.3, "scale_decay": 4.0},
-        {"width": 64, "dropout": 0.3, "lambda": 0.1, "targeted_bins": 0.0, "epochs": epochs(2)},
-        {"width": 256, "depth": 1, "scale_decay": 1.0, "input_dropout": 0.05, "batch_size": half_batch},
-        aggressive | {"embedding": "periodic", "noise": 0.15, "epochs": epochs(1.5)},
-    )
+def is_active(key: str, params: Params) -> bool:
+    """Whether this hyperparameter has any effect on a recipe with these values."""
+    if is_radial(params):
+        return key in RADIAL_KEYS
+    embeddings = EMBEDDING_KEYS.get(key)
+    return key != "bandwidth" and (not embeddings or params.get("embedding") in embeddings)
 
 
 PRESETS: dict[str, Callable[[TableShape], Preset]] = {"plain": plain, "tuned": tuned}

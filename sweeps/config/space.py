@@ -7,7 +7,9 @@ from typing import Annotated, Any
 from pydantic import PlainSerializer, PlainValidator
 
 from nncore import recipe
+from nncore.layers.activations import ACTIVATIONS
 from nncore.recipe import Recipe
+from nncore.training.radial import MAX_EPOCHS as MAX_RADIAL_EPOCHS
 from sweeps.errors import SweepsError, suggest
 
 # Hyperparameters by their keys in a study file, with values that go to JSON and TOML as they are.
@@ -79,6 +81,19 @@ def make_recipe(params: Params) -> Recipe:
     if "width" in values:
         values.setdefault("hidden", [values.pop("width")] * values.pop("depth"))
     return Recipe(**values)
+
+
+def is_radial(params: Params) -> bool:
+    return ACTIVATIONS[params.get("activation", "relu")].is_radial
+
+
+def conformed(params: Params) -> Params:
+    """The recipe as it will run: a radial network has one hidden layer and few epochs."""
+    if not is_radial(params):
+        return params
+    layers = {"depth": 1, "hidden": params.get("hidden", [])[:1] or [params.get("width", 64)]}
+    changes = layers | {"epochs": min(params["epochs"], MAX_RADIAL_EPOCHS)}
+    return params | {key: value for key, value in changes.items() if key in params}
 
 
 def recipe_params(recipe: Recipe) -> Params:

@@ -3,27 +3,52 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import lru_cache
+from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
 
 from nncore.arrays import Array, Layout
-from sweeps.data.dataset import UNSEEN_LEVEL, Dataset, Features, Rows, Split
-from sweeps.data.text import MAX_COMPONENTS, MAX_TARGETS, TextEncoder, fit_text_encoder
+from nncore.recipe import Recipe
+from sweeps.data.dataset import UNSEEN_LEVEL, Dataset, Features, Rows, Split, subsample
+from sweeps.data.target_encoding import (
+    MAX_FITTED_ROWS,
+    Cross,
+    TargetEncoder,
+    choose_crosses,
+    count_inputs,
+    fit_target_encoder,
+)
+from sweeps.data.text import MAX_COMPONENTS, TextEncoder, fit_text_encoder
 
 MAX_ONE_HOT_LEVELS = 48  # a column with more is embedded
 MAX_EMBEDDED_LEVELS = 10_000  # the rarer ones share one vector, as do levels seen fewer times than:
 MIN_EMBEDDED_ROWS = 3
+MAX_TARGETS = 20  # of a table's classes, the encoders learn only the commonest
 STATISTICS_ROWS = 100_000
 BLOCK_VALUES = 1 << 17  # encoded at a time, so that temporaries stay small
 # For each scaling: the largest input, and the c of the smooth clip x/√(1 + (x/c)²).
-CLIPS = {"standard": (1e3, np.inf), "robust": (1e3, 3.0), "none": (1e12, np.inf)}
+CLIPS = {"standard": (1e3, np.inf), "robust": (1e3, 3.0), "quantile": (1e3, np.inf), "none": (1e12, np.inf)}
+QUANTILES = 65
+
+
+class Encoding(NamedTuple):
+    """The part of a recipe that says how features become inputs."""
+
+    scaling: str = "standard"
+    target_encoding: str = "none"
+
+    @classmethod
+    def of(cls, recipe: Recipe) -> "Encoding":
+        cannot_embed = recipe.is_radial and recipe.target_encoding == "none"
+        return cls(recipe.scaling, "levels" if cannot_embed else recipe.target_encoding)
 
 
 class Preprocessor(NamedTuple):
     """Imputation, scaling and encoding, as fitted.
 
-    A network's inputs are the numbers, flags for missing ones, one-hot levels, text, and embedded codes.
+    A network's inputs are the numbers, flags for missing ones, one-hot levels, text, target encodings,
+    and embedded codes.
     """
 
     fill: Array  # per number, what a missing one becomes
@@ -33,53 +58,61 @@ class Preprocessor(NamedTuple):
     has_missing: Array  # the numbers that were ever missing, each of which gets a flag
     level_index: Array  # (category columns, codes): a level's index among its column's inputs, or 0
     is_embedded: Array  # per category column
+    quantiles: Array  # (numbers or none, 2, QUANTILES): values after scaling, and what they are mapped to
     texts: tuple[TextEncoder, ...] = ()
+    targets: TargetEncoder | None = None
 
     @property
     def levels(self) -> Array:
         return np.asarray(self.level_index.max(axis=1, initial=0))
 
     def layout(self, n_classes: int, image: tuple[int, ...] | None = None) -> Layout:
-        text_inputs = sum(len(encoder.center) for encoder in self.texts)
+        encoded = sum(len(encoder.center) for encoder in (*self.texts, self.targets) if encoder)
         return Layout(
             numbers=len(self.center),
-            flags=len(self.has_missing) + int(self.levels[~self.is_embedded].sum()) + text_inputs,
+            flags=len(self.has_missing) + int(self.levels[~self.is_embedded].sum()) + encoded,
             vocabularies=tuple(int(levels) + 1 for levels in self.levels[self.is_embedded]),
             output="identity" if not n_classes else "sigmoid" if n_classes == 2 else "softmax",
             outputs=n_classes if n_classes > 2 else 1,
             image=image,
         )
 
-    def transform(
-        self, features: Features, rows: Rows | None = None, texts: list[Array] | None = None
-    ) -> Array:
-        """The inputs for these rows, or for all. `texts` are their text inputs, if those are known."""
+    def transform(self, features: Features, rows: Rows | None = None, encoded: Array | None = None) -> Array:
+        """The inputs for these rows, or for all. `encoded` are those from text and targets, if known."""
         count = len(features.numbers if rows is None else rows)
         x = np.zeros((count, self.layout(0).columns), np.float32)
         size = max(1, BLOCK_VALUES // max(1, x.shape[1]))
         for start in range(0, count, size):
             block = slice(start, start + size)
             self._fill(x[block], features.take(block if rows is None else rows[block]))
-        if self.texts:
-            columns = (features.texts if rows is None else features.texts[rows]).T
-            inputs = np.hstack(texts or list(map(TextEncoder.transform, self.texts, columns)))
+        if self.texts or self.targets:
+            if encoded is None:
+                features = features if rows is None else features.take(rows)
+                parts = list(map(TextEncoder.transform, self.texts, features.texts.T))
+                encoded = np.hstack([*parts, self.targets.transform(features)] if self.targets else parts)
             end = x.shape[1] - self.is_embedded.sum()
-            x[:, end - inputs.shape[1] : end] = inputs
+            x[:, end - encoded.shape[1] : end] = encoded
         return x
 
     def to_arrays(self, prefix: str) -> dict[str, Array]:
-        arrays = {f"{prefix}/{name}": array for name, array in self._asdict().items() if name != "texts"}
-        for column, encoder in enumerate(self.texts):
-            arrays |= {f"{prefix}/text{column}/{name}": array for name, array in encoder._asdict().items()}
+        arrays = {f"{prefix}/{name}": getattr(self, name) for name in self._fields[:-2]}
+        encoders = {f"text{column}": each for column, each in enumerate(self.texts)} | {
+            "targets": self.targets
+        }
+        for part, encoder in encoders.items():
+            fields = encoder._asdict() if encoder else {}
+            arrays |= {f"{prefix}/{part}/{name}": array for name, array in fields.items()}
         return arrays
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Array], prefix: str, text_columns: int) -> "Preprocessor":
-        texts = tuple(
-            TextEncoder._make(arrays[f"{prefix}/text{column}/{name}"] for name in TextEncoder._fields)
-            for column in range(text_columns)
-        )
-        return cls._make([*(arrays[f"{prefix}/{name}"] for name in cls._fields[:-1]), texts])
+        def read(part: str, names: tuple[str, ...]) -> list[Array]:
+            return [arrays[f"{prefix}/{part}{name}"] for name in names]
+
+        texts = tuple(TextEncoder(*read(f"text{k}/", TextEncoder._fields)) for k in range(text_columns))
+        has_targets = f"{prefix}/targets/keys" in arrays
+        targets = TargetEncoder(*read("targets/", TargetEncoder._fields)) if has_targets else None
+        return cls._make([*read("", cls._fields[:-2]), texts, targets])
 
     def _fill(self, x: Array, features: Features) -> None:
         numbers, offset, (largest, soft_limit) = features.numbers, len(self.center), self.clips.tolist()
@@ -90,6 +123,8 @@ class Preprocessor(NamedTuple):
         scaled.clip(-largest, largest, out=scaled)
         if soft_limit < np.inf:
             scaled /= np.sqrt(1 + scaled * scaled / soft_limit**2)
+        for column, (knots, scores) in zip(scaled.T, self.quantiles, strict=False):
+            column[:] = np.interp(column, knots, scores)
         x[:, :offset] = scaled
         x[:, offset : offset + len(self.has_missing)] = is_missing[:, self.has_missing]
         offset += len(self.has_missing)
@@ -106,42 +141,71 @@ class Preprocessor(NamedTuple):
 
 
 def fit_transform(
-    data: Dataset, split: Split, scaling: str, image: tuple[int, ...] | None
+    data: Dataset, split: Split, encoding: Encoding, image: tuple[int, ...] | None
 ) -> tuple[Preprocessor, Array]:
     """The preprocessor of a split's training rows, and their inputs."""
-    preprocessor = fit_preprocessor(data, split, scaling, image)
-    x = preprocessor.transform(data.features, data.training_rows(split), _fit_texts(data, split)[1])
-    return preprocessor, x
+    preprocessor, encoded = _fit(data, split, encoding, image)
+    return preprocessor, preprocessor.transform(data.features, data.training_rows(split), encoded)
 
 
 def fit_preprocessor(
-    data: Dataset, split: Split, scaling: str, image: tuple[int, ...] | None = None
+    data: Dataset, split: Split, encoding: Encoding, image: tuple[int, ...] | None = None
 ) -> Preprocessor:
-    encoders, _ = _fit_texts(data, split)
-    return _fit_columns(data, data.training_rows(split), scaling, image)._replace(texts=encoders)
+    return _fit(data, split, encoding, image)[0]
 
 
-def estimate_layout(data: Dataset, rows: Rows, image: tuple[int, ...] | None) -> Layout:
-    """The layout of a network that trains on these rows, without the work of encoding their text."""
-    layout = _fit_columns(data, rows, "none", image).layout(data.n_classes, image)
-    per_text = _text_components(data) + min(layout.outputs, MAX_TARGETS)
-    return replace(layout, flags=layout.flags + per_text * data.features.texts.shape[1])
+def estimate_layouts(data: Dataset, rows: Rows, image: tuple[int, ...] | None) -> dict[str, Layout]:
+    """For each target encoding, the layout of a network that trains on these rows. It fits no encoder."""
+    layout = _fit_columns(data, rows, Encoding("none"), image).layout(data.n_classes, image)
+    targets = min(layout.outputs, MAX_TARGETS)
+    flags = layout.flags + (_text_components(data) + targets) * data.features.texts.shape[1]
+    return {
+        kind: replace(
+            layout,
+            flags=flags + count_inputs(crosses, targets),
+            vocabularies=() if crosses else layout.vocabularies,
+        )
+        for kind, crosses in _crosses(data, rows).items()
+    }
 
 
-def _fit_columns(data: Dataset, rows: Rows, scaling: str, image: tuple[int, ...] | None) -> Preprocessor:
-    sample = data.features.numbers[rows[:: 1 + len(rows) // STATISTICS_ROWS]]
+def _crosses(data: Dataset, rows: Rows) -> dict[str, list[Cross]]:
+    targets = min(data.n_classes, MAX_TARGETS) if data.n_classes > 2 else 1
+    return choose_crosses(data.features.take(subsample(rows, MAX_FITTED_ROWS)), targets)
+
+
+def _fit(
+    data: Dataset, split: Split, encoding: Encoding, image: tuple[int, ...] | None
+) -> tuple[Preprocessor, Array | None]:
+    """The preprocessor, and its training rows' inputs from text and targets, which are cross-fitted."""
+    rows, (texts, encoded), targets = data.training_rows(split), _fit_texts(data, split), None
+    if encoding.target_encoding != "none" and (crosses := _crosses(data, rows)[encoding.target_encoding]):
+        targets, inputs = fit_target_encoder(data.features.take(rows), crosses, *_supervision(data, rows))
+        encoded = [*encoded, inputs]
+    preprocessor = _fit_columns(data, rows, encoding, image)._replace(texts=texts, targets=targets)
+    return preprocessor, np.hstack(encoded) if encoded else None
+
+
+def _fit_columns(
+    data: Dataset, rows: Rows, encoding: Encoding, image: tuple[int, ...] | None
+) -> Preprocessor:
+    sample, scaling = data.features.numbers[rows[:: 1 + len(rows) // STATISTICS_ROWS]], encoding.scaling
     if image:  # pixels move between columns, so they share one scale
         fill, scale = np.repeat([_center_and_scale(sample.ravel(), "standard")], sample.shape[1], 0).T
     else:
         fill, scale = np.reshape([_center_and_scale(column, scaling) for column in sample.T], (-1, 2)).T
     center, scale = (0 * fill, 0 * fill + 1) if scaling == "none" else (fill, scale)
+    ranked = ((sample - center) / scale).T if scaling == "quantile" and not image else []
+    quantiles = np.reshape([_normal_scores(column) for column in ranked], (-1, 2, QUANTILES))
     by_column = [_level_index(column[rows] - UNSEEN_LEVEL) for column in data.features.codes.T]
     indices = np.zeros((len(by_column), max(map(len, by_column), default=1)), np.int32)
     for column, known in zip(indices, by_column, strict=True):
         column[: len(known)] = known
-    has_missing, is_embedded = np.isnan(sample).any(axis=0), indices.max(axis=1) > MAX_ONE_HOT_LEVELS
-    clips = np.array(CLIPS[scaling])
-    return Preprocessor(fill, center, scale, clips, np.flatnonzero(has_missing), indices, is_embedded)
+    is_embedded = indices.max(axis=1) > MAX_ONE_HOT_LEVELS
+    if encoding.target_encoding != "none":  # it takes the place of the embeddings
+        indices[is_embedded], is_embedded[:] = 0, False
+    has_missing, clips = np.flatnonzero(np.isnan(sample).any(axis=0)), np.array(CLIPS[scaling])
+    return Preprocessor(fill, center, scale, clips, has_missing, indices, is_embedded, quantiles)
 
 
 @lru_cache(maxsize=32)  # it costs as much as a trial, and its result is small
@@ -150,16 +214,35 @@ def _fit_texts(data: Dataset, split: Split) -> tuple[tuple[TextEncoder, ...], li
     if not data.features.texts.size:
         return (), []
     rows = data.training_rows(split)
+    supervision, components = _supervision(data, rows), _text_components(data)
+    fitted = [fit_text_encoder(texts, *supervision, components) for texts in data.features.texts[rows].T]
+    return tuple(encoder for encoder, _ in fitted), [inputs for _, inputs in fitted]
+
+
+def _supervision(data: Dataset, rows: Rows) -> tuple[Array, Array, Array]:
+    """What encoders learn from: targets (rows, outputs), weights, and each row's group or else its index."""
     y, weights = data.y_and_weights(rows)
     if data.n_classes:
         commonest = np.argsort(-np.bincount(y, minlength=data.n_classes), kind="stable")
         targets = y[:, None] == commonest[: 1 if data.n_classes == 2 else MAX_TARGETS]
     else:
         targets = (y[:, None] - y.mean()) / (y.std() or 1)
-    units = np.unique(rows if data.groups is None else data.groups[rows], return_inverse=True)[1]
-    columns, components = data.features.texts[rows].T, _text_components(data)
-    fitted = [fit_text_encoder(texts, targets, weights, units, components) for texts in columns]
-    return tuple(encoder for encoder, _ in fitted), [inputs for _, inputs in fitted]
+    return (
+        targets,
+        weights,
+        np.unique(rows if data.groups is None else data.groups[rows], return_inverse=True)[1],
+    )
+
+
+def _normal_scores(column: Array) -> Array:
+    """Quantiles of a column, and the values of a normal distribution that have the same ranks."""
+    known = np.sort(np.nan_to_num(column[~np.isnan(column)]).clip(-1e3, 1e3).astype(np.float32))
+    if not len(known):
+        return np.zeros((2, QUANTILES))
+    shares = (1 - np.cos(np.linspace(0, np.pi, QUANTILES))) / 2  # closer together in the tails
+    knots = known[np.round(shares * (len(known) - 1)).astype(int)]
+    ranks = (known.searchsorted(knots) + known.searchsorted(knots, "right")) / (2 * len(known))
+    return np.array([knots, list(map(NormalDist().inv_cdf, ranks.clip(1e-3, 1 - 1e-3)))])
 
 
 def _text_components(data: Dataset) -> int:
@@ -173,7 +256,7 @@ def _center_and_scale(column: Array, scaling: str) -> tuple[float, float]:
         return 0.0, 1.0
     unit = float(abs(known).max()) or 1.0  # sums of huge values would overflow
     known = known / unit
-    if scaling == "robust":
+    if scaling in ("robust", "quantile"):
         known.sort()
         low, center, high = known[[len(known) // 4, len(known) // 2, len(known) * 3 // 4]]
         scale = (high - low) or 2 * known.std()

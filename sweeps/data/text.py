@@ -27,7 +27,6 @@ MAX_NGRAMS = 20_000
 MAX_FITTED_ROWS, MAX_SVD_ROWS, BLOCK_ROWS = 30_000, 3000, 10_000
 MAX_COMPONENTS = 12
 RIDGE, RIDGE_FOLDS, RIDGE_STEPS = 2.0, 8, 12
-MAX_TARGETS = 20  # of a table's classes, only the commonest get a ridge regression
 
 
 class TextEncoder(NamedTuple):

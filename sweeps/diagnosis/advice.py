@@ -13,6 +13,7 @@ from sweeps.store.record import Setup, Trial
 
 CHANGE_FACTOR = 3  # enough to have an effect, and not to overshoot
 LARGE_WIDTH, LARGE_DEPTH = 64, 2
+MAX_RADIAL_WIDTH = 1024  # its cost grows with the square
 MIN_WIDTH = 16  # a narrower layer limits what a network can learn
 HEAVY_NOISE, HEAVY_LAMBDA = 0.3, 3  # the second in multiples of the usual lambda
 LIVELIER_ACTIVATIONS = {"sigmoid": "relu", "tanh": "relu", "relu": "leaky_relu"}
@@ -81,6 +82,16 @@ def against_variance(trial: Trial, setup: Setup, symptoms: Collection[Symptom]) 
     if changes.keys() == {"epochs"} and "overtrained" in symptoms and not is_regularised(trial.recipe, setup):
         return regularise(trial, setup)  # which keeps what the later epochs learned
     return changes or regularise(trial, setup)
+
+
+def for_radial(trial: Trial, setup: Setup, underfits: bool) -> Params:
+    """A radial network sets its own penalties, so only a `lambda` that overrules them is worth changing."""
+    recipe, (width,), usual = trial.recipe, trial.recipe.hidden, usual_lambda(trial.recipe, setup)
+    is_overruled = recipe.lambda_ > HEAVY_LAMBDA * usual if underfits else recipe.lambda_ < usual / 2
+    if is_overruled:
+        return {"lambda": usual}
+    can_grow = underfits and 2 * width <= min(setup.train_rows // 2, MAX_RADIAL_WIDTH)
+    return _resize(trial, [2 * width]) if can_grow else {}
 
 
 def describe(trial: Trial, changes: Params) -> str:

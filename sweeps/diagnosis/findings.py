@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from sweeps.config.presets import is_active
 from sweeps.config.space import DOMAINS, Choices, Range
 from sweeps.diagnosis.thresholds import Thresholds
 from sweeps.diagnosis.typical import usual_lambda
@@ -68,6 +69,7 @@ def _ranges_to_widen(record: Record, importance: dict[str, float]) -> Iterator[s
         set_by_budget = key == "epochs" and key not in record.setup.spec.space
         # The sampler crowds around its leaders even in a key that does nothing.
         matters = not importance or importance.get(key, 0) >= MIN_IMPORTANCE
+        matters &= all(is_active(key, trial.params) for trial in leaders)
         if matters and DOMAINS[key].limits and key != "seed" and not set_by_budget:
             yield from _widen(record, key, leaders, tried)
 

@@ -8,6 +8,7 @@ from math import ceil, sqrt
 from nncore.recipe import Recipe
 from nncore.training.batches import batch_shape
 from nncore.training.optimizers import OPTIMIZERS, SCHEDULES
+from nncore.training.radial import STRENGTH_FACTOR
 from sweeps.formatting import round_significant
 from sweeps.store.record import Setup
 
@@ -49,6 +50,8 @@ def min_epochs(recipe: Recipe, setup: Setup) -> int:
 
 def usual_lambda(recipe: Recipe, setup: Setup) -> float:
     """A moderate `lambda`. A penalty divides it by the number of rows or weights, and a decay does not."""
+    if recipe.is_radial:
+        return 1 / STRENGTH_FACTOR
     if recipe.penalty == "decay" and OPTIMIZERS[recipe.optimizer].is_adaptive:
         return USUAL_ADAPTIVE_DECAY
     strength = (USUAL_L1 if recipe.penalty == "l1" else USUAL_L2) / sqrt(setup.train_rows)

@@ -10,7 +10,7 @@ from sweeps.diagnosis.findings import against_guessing, findings, model_scores
 from sweeps.diagnosis.symptoms import Symptom, find_symptoms
 from sweeps.diagnosis.thresholds import Thresholds
 from sweeps.diagnosis.typical import is_regularised
-from sweeps.formatting import format_error
+from sweeps.formatting import format_error, pluralize
 from sweeps.store.record import Record, Trial
 
 Label = Literal["good_fit", "high_bias", "high_variance", "high_bias_and_variance", "diverged", "failed"]
@@ -59,6 +59,13 @@ class Diagnosis:
             line = f"{failure[0].upper()}{failure[1:]}. {advice.describe(trial, changes)}"
             return Verdict(trial.state, line, (), changes)
         label, fault, reason = self._judge(trial)
+        if trial.stopped_after:
+            epochs = pluralize(trial.stopped_after, "epoch")
+            return Verdict(label, f"It trailed the best trials after {epochs}, and was stopped.", (), {})
+        if trial.recipe.is_radial:  # it is solved for, so it has no symptoms of training
+            changes = advice.for_radial(trial, setup, fault == "bias") if fault else {}
+            action = advice.describe(trial, changes) if changes else self._why_no_change(label)
+            return Verdict(label, f"{reason} {action}", (), changes)
         is_blocked = fault == "bias" and bool(advice.unblock(trial, setup))
         symptoms = find_symptoms(trial, setup, thresholds.min_effect, fault == "bias", is_blocked)
         changes = self._changes(trial, fault, symptoms)

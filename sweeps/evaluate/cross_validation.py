@@ -1,24 +1,25 @@
 """The task that workers run: train one recipe on some folds, and score it."""
 
 from collections.abc import Sequence
-from functools import lru_cache
-from typing import NamedTuple
+from threading import Lock
+from typing import Any, NamedTuple
 
 import numpy as np
+from cachetools import LRUCache, cached
 
 from nncore import DivergedError, Examples, Recipe, Trained, train
-from nncore.arrays import Array, Layout
+from nncore.arrays import Array
 from nncore.health import Health, measure_health
 from nncore.network import raw_outputs
 from sweeps.data.dataset import Dataset, Rows, Split, subsample
-from sweeps.data.preprocessing import fit_transform
+from sweeps.data.preprocessing import Encoding, Preprocessor, fit_preprocessor, fit_transform
 from sweeps.data.target_transform import TargetTransform, fit_target
 from sweeps.evaluate.metrics import Metric, training_loss
 
 TRAIN_ERROR_ROWS = 4096  # of each fold's training rows
 CURVE_ROWS = 384
 DIVERGENCE_FACTOR = 3  # times both the untrained network's error and a constant's
-MAX_CACHED_VALUES = 10_000_000  # folds stay encoded between trials if all of them hold fewer raw values
+CACHE_BYTES = 200_000_000  # of encoded folds, which a worker keeps between trials
 
 
 class Job(NamedTuple):
@@ -46,10 +47,24 @@ class FinalNetwork(NamedTuple):
 
 
 class _Fitted(NamedTuple):
+    preprocessor: Preprocessor
     examples: Examples
     dev_x: Array
     target: TargetTransform | None
     network: Trained
+
+
+class _Inputs(NamedTuple):
+    preprocessor: Preprocessor
+    x: Array
+    dev_x: Array
+
+    def size(self) -> int:
+        arrays = [self.x, self.dev_x, *self.preprocessor.to_arrays("").values()]
+        return sum(array.nbytes for array in arrays)
+
+
+_INPUTS: LRUCache[Any, _Inputs] = LRUCache(CACHE_BYTES, _Inputs.size)
 
 
 def evaluate_folds(data: Dataset, job: Job, folds: Sequence[int]) -> list[FoldResult]:
@@ -58,11 +73,11 @@ def evaluate_folds(data: Dataset, job: Job, folds: Sequence[int]) -> list[FoldRe
         return [_score(data, job, *each) for each in zip(folds, _train(data, job, folds, folds), strict=True)]
 
 
-def train_final(data: Dataset, job: Job, rows: range, keys: Sequence[int]) -> list[FinalNetwork]:
-    """Trains one network per key on these rows, and scores none."""
+def train_final(data: Dataset, job: Job, rows: range, key: int) -> tuple[Preprocessor, FinalNetwork]:
+    """Trains one network on these rows, with this random stream, and does not score it."""
     with np.errstate(all="ignore"):
-        fitted = _train(data, job, [rows] * len(keys), keys)
-    return [FinalNetwork(each.target, each.network.weights.copy()) for each in fitted]
+        [fitted] = _train(data, job, [rows], [key])
+    return fitted.preprocessor, FinalNetwork(fitted.target, fitted.network.weights.copy())
 
 
 def target_transform(data: Dataset, job: Job, split: Split) -> tuple[TargetTransform | None, Array]:
@@ -87,30 +102,37 @@ def constant_error(data: Dataset, metric: Metric, fitted_on: Rows, scored_on: Ro
     return float(metric(np.tile(constant, (len(scored_on), 1)), *data.y_and_weights(scored_on)))
 
 
-def _preprocess(
-    data: Dataset, split: Split, scaling: str, image: tuple[int, ...] | None
-) -> tuple[Layout, Array, Array]:
-    """The layout, and the inputs of the training rows and of the dev rows."""
-    preprocessor, x = fit_transform(data, split, scaling, image)
+def fitted_preprocessor(data: Dataset, job: Job, split: Split) -> Preprocessor:
+    """The one that this recipe's network of this split was trained behind."""
+    key = data, split, Encoding.of(job.recipe), job.image
+    inputs = _INPUTS.get(key)
+    return inputs.preprocessor if inputs else fit_preprocessor(*key)
+
+
+@cached(_INPUTS, lock=Lock())
+def _preprocess(data: Dataset, split: Split, encoding: Encoding, image: tuple[int, ...] | None) -> _Inputs:
+    preprocessor, x = fit_transform(data, split, encoding, image)
     dev = data.folds[split].dev if isinstance(split, int) else np.arange(0)
-    return preprocessor.layout(data.n_classes, image), x, preprocessor.transform(data.features, dev)
-
-
-_preprocess_cached = lru_cache(maxsize=32)(_preprocess)
+    return _Inputs(preprocessor, x, preprocessor.transform(data.features, dev))
 
 
 def _train(data: Dataset, job: Job, splits: Sequence[Split], keys: Sequence[int]) -> list[_Fitted]:
-    values = (data.features.numbers.size + 8 * data.features.codes.size) * len(data.folds)
-    preprocess = _preprocess_cached if values < MAX_CACHED_VALUES else _preprocess
     prepared, recipe, objective = [], job.recipe, job.metric.objective
     for split in splits:
-        layout, x, dev_x = preprocess(data, split, recipe.scaling, job.image)
+        preprocessor, x, dev_x = _preprocess(data, split, Encoding.of(recipe), job.image)
         target, y = target_transform(data, job, split)
         weights = objective.row_weights(*data.y_and_weights(data.training_rows(split)))
-        prepared.append((Examples(x, y, layout, weights), dev_x, target))
-    networks = train(recipe, [examples for examples, _, _ in prepared], keys=keys)
+        prepared.append(
+            (
+                preprocessor,
+                Examples(x, y, preprocessor.layout(data.n_classes, job.image), weights),
+                dev_x,
+                target,
+            )
+        )
+    networks = train(recipe, [examples for _, examples, _, _ in prepared], keys=keys)
     fitted = [_Fitted(*each, network) for each, network in zip(prepared, networks, strict=True)]
-    for split, (examples, _, target, network) in zip(splits, fitted, strict=True):
+    for split, (_, examples, _, target, network) in zip(splits, fitted, strict=True):
         sample = subsample(np.arange(len(examples.y)), TRAIN_ERROR_ROWS)
         _check_not_blown_up(network, examples.take(subsample(sample, CURVE_ROWS)))
         if target and recipe.log_target and recipe.loss != "poisson" and objective.predicts_mean:
@@ -139,7 +161,7 @@ def _match_mean(data: Dataset, rows: Rows, x: Array, target: TargetTransform, ne
 
 
 def _score(data: Dataset, job: Job, fold: int, fitted: _Fitted) -> FoldResult:
-    examples, dev_x, target, network = fitted
+    _, examples, dev_x, target, network = fitted
     (rows, dev), metric, final = data.folds[fold], job.metric, network.snapshots[-1:]
 
     def outputs(weights: Array, x: Array, rows: Rows) -> Array:

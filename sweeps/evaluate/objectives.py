@@ -60,7 +60,7 @@ OBJECTIVES = {
     "absolute": ABSOLUTE,
     "relative": ABSOLUTE._replace(is_relative=True),
     "squared_log": Objective(
-        {"log_target": True},
+        {"log_target": True, "loss": "squared"},
         lambda u, y: SQUARED.loss(u, np.log1p(y)),
         lambda u, y: SQUARED.derivatives(u, np.log1p(y)),
         lambda y, weights: float(np.expm1(weighted_mean(np.log1p(y), weights))),

@@ -8,22 +8,20 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from nncore.arrays import Array
-from sweeps.data.dataset import Dataset, Rows, Split, subsample
-from sweeps.data.preprocessing import Preprocessor, fit_preprocessor
+from sweeps.data.dataset import Dataset, Rows, Split
+from sweeps.data.preprocessing import Encoding, Preprocessor, fit_preprocessor
 from sweeps.data.target_transform import is_skewed
 from sweeps.errors import SweepsError
 from sweeps.evaluate.cross_validation import (
     FinalNetwork,
     Job,
     constant_error,
-    constant_outputs,
     target_transform,
 )
 from sweeps.evaluate.metrics import Metric, metric_for
-from sweeps.evaluate.objectives import link
 from sweeps.model.ensemble import Ensemble, Head, Metadata, Network
 from sweeps.model.estimate import Estimate, estimate_from_periods, estimate_from_rows, standard_error
-from sweeps.model.stacking import OutOfFold, choose_blend, cross_fitted
+from sweeps.model.stacking import DevRows, OutOfFold, choose_blend, cross_fitted
 from sweeps.store.candidates import candidates, load_outputs, load_weights
 from sweeps.store.folder import StudyFolder
 from sweeps.store.record import Record, Setup, Trial, rank_by_calibrated_error
@@ -31,7 +29,9 @@ from sweeps.store.record import Record, Setup, Trial, rank_by_calibrated_error
 MAX_STACKED_VALUES = 200_000  # rows × outputs; more would slow the end of a run and change little
 BLOCKS = 5
 MIN_SHARE_AT_BOUND = 0.01  # a target with this share of its rows at one end never goes beyond that end
-FINAL_NETWORK_WEIGHT = 3.0  # of a network that trained on all rows, against a fold's
+# A network that trained on twice a fold's rows counts this many times as much as all the folds' networks.
+FINAL_NETWORK_WEIGHT = 3.0
+ENOUGH_FINAL_NETWORKS = 12  # to average their noise away without the folds' networks
 
 
 @dataclass(frozen=True)
@@ -71,23 +71,26 @@ class Selection:
     def ensemble(
         self,
         final: Mapping[int, Sequence[FinalNetwork]] | None = None,
-        preprocessor: Callable[[Split, str], Preprocessor] | None = None,
+        preprocessor: Callable[[Split, Encoding], Preprocessor] | None = None,
     ) -> Ensemble:
         """The members' fold networks, and their `final` ones, by trial, which trained on all rows.
 
-        `preprocessor` gives the fitted one of a split and a scaling, if it need not be fitted here.
+        `preprocessor` gives the fitted one of a split and an encoding, if it need not be fitted here.
         """
         data, setup, everything = self.data, self.setup, all_rows(self.setup, self.data)
-        keys: dict[tuple[Split, str], int] = {}
-        networks, weights = [], []
+        keys: dict[tuple[Split, Encoding], int] = {}
+        networks, weights, final = [], [], final or {}
+        weight = FINAL_NETWORK_WEIGHT * setup.folds * (len(everything) / setup.train_rows - 1)
+        # Forward in time, the folds' networks are outdated.
+        needs_folds = sum(map(len, final.values())) < ENOUGH_FINAL_NETWORKS and not setup.spec.data.order_by
         for trial, factor in self.members:
             parts: list[tuple[Split, float, FinalNetwork]]
-            parts = [(everything, FINAL_NETWORK_WEIGHT, each) for each in (final or {}).get(trial.number, ())]
-            if not (parts and setup.spec.data.order_by):  # forward in time, the folds' networks are outdated
+            parts = [(everything, weight, each) for each in final.get(trial.number, ())]
+            if not parts or needs_folds:
                 parts += self._fold_networks(trial)
             total = sum(share for _, share, _ in parts)
             for split, share, (target, flat) in parts:
-                index = keys.setdefault((split, trial.recipe.scaling), len(keys))
+                index = keys.setdefault((split, Encoding.of(trial.recipe)), len(keys))
                 fields: dict[str, Any] = {"trial": trial.number, "recipe": trial.recipe, "target": target}
                 fields["fold"] = None if split is everything else split
                 networks.append(Network(factor=factor * share / total, preprocessor=index, **fields))
@@ -121,16 +124,13 @@ def select_members(
     record: Record, data: Dataset, folder: StudyFolder, metric: Metric | None = None
 ) -> Selection:
     setup, metric = record.setup, metric or metric_for(record.setup.metric, data)
-    trials = candidates(rank_by_calibrated_error(record.trials))
+    trials = candidates(rank_by_calibrated_error(record.trials), [each.blend for each in record.trials[-1:]])
     if not trials:
         raise SweepsError(f"Study {setup.name!r} has no complete trial to make a model of. Run more trials.")
-    dev, log_shift = np.concatenate([fold.dev for fold in data.folds]), metric.objective.log_shift
-    constant = link(constant_outputs(data, dev, metric), log_shift)
-    sample = subsample(np.arange(len(dev)), MAX_STACKED_VALUES // min(len(constant), 20))
-    outputs = (link(load_outputs(folder, trial)[sample], log_shift) - constant for trial in trials)
-    centered, rows = np.array(list(outputs), np.float32 if data.n_classes else np.float64), dev[sample]
-    oof = OutOfFold(centered, constant, *data.y_and_weights(rows), metric)
-    blocks, optimism, seen = _blocks(data)[rows], 0.0, np.union1d(data.folds[-1].train, dev)
+    dev = DevRows(data, metric, MAX_STACKED_VALUES)
+    oof = dev.out_of_fold([dev.center(load_outputs(folder, trial)) for trial in trials])
+    rows, constant, log_shift = dev.rows, dev.constant, metric.objective.log_shift
+    blocks, optimism, seen = _blocks(data)[rows], 0.0, np.union1d(*data.folds[-1])
     bounds = (None, None) if data.n_classes else _bounds(data.y[seen], metric)
     with threadpool_limits(1):
         if not setup.spec.search.ensemble:
@@ -141,7 +141,7 @@ def select_members(
     head = Head(intercept=(*intercept,), log_shift=log_shift, bounds=bounds, decision_offsets=(*offsets,))
     members = [(trial, float(factor)) for trial, factor in zip(trials, blend.factors, strict=False) if factor]
     if optimism:  # a model that has learned nothing is about as good as a constant, and no worse
-        gain = constant_error(data, metric, dev, rows) - float(metric(held_out, oof.y, oof.weights))
+        gain = constant_error(data, metric, rows, rows) - float(metric(held_out, oof.y, oof.weights))
         optimism = min(optimism, max(0.0, gain))
     members = members or [(trials[0], 0.0)]
     return Selection(setup, data, folder, metric, members, head, rows, held_out, optimism)

@@ -5,17 +5,23 @@ else on the scale of the metric's objective. The factors are free to sum to less
 calibrates the probabilities, and the bias makes them right on average.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from nncore.arrays import Array
+from sweeps.data.dataset import Dataset, subsample
+from sweeps.evaluate.cross_validation import constant_outputs
 from sweeps.evaluate.metrics import Metric, log_loss, probabilities
-from sweeps.evaluate.objectives import inverse_link
+from sweeps.evaluate.objectives import inverse_link, link
 
-MAX_MEMBERS = 16
-PRIOR_STRENGTH = 15.0  # of a prior that the factors are alike, so that few rows cannot overfit them
-MIN_FACTOR = 0.02  # of their sum; a member with less is not worth its time in prediction
+MAX_MEMBERS = 24
+MIN_FACTOR = 0.015  # of their sum; a member with less is not worth its time in training and prediction
+# Priors, in rows of evidence, that keep a few rows from being overfitted: that each factor is as its
+# trial's own error suggests, that the factors sum to 1, and that there is no bias.
+FACTOR_PRIOR, SUM_PRIOR, BIAS_PRIOR = 30.0, 50.0, 100.0
+PRIOR_TEMPERATURE = 0.05  # a trial whose error is this share above the best is expected to get 1/e as much
 MAX_STEPS, MIN_STEP_GAIN = 30, 0.1  # of Newton's method; gains are in log-likelihood
 MIN_GAIN_OVER_CONSTANT = 2.0  # in a regression; with less, the constant itself is the model
 
@@ -49,15 +55,39 @@ class OutOfFold(NamedTuple):
         return inverse_link(self.constant + self.centered_outputs, self.metric.objective.log_shift)
 
 
+class DevRows:
+    """A sample of the folds' dev rows, on which trials are blended."""
+
+    def __init__(self, data: Dataset, metric: Metric, max_values: int) -> None:
+        self._data, self._metric, dev = data, metric, np.concatenate([fold.dev for fold in data.folds])
+        self.constant = link(constant_outputs(data, dev, metric), metric.objective.log_shift)
+        self._sample = subsample(np.arange(len(dev)), max_values // min(len(self.constant), 20))
+        self.rows = dev[self._sample]
+
+    def center(self, outputs: Array) -> Array:
+        """A trial's outputs, of all folds or of the first few, as `OutOfFold` holds them."""
+        sampled = outputs[self._sample[: self._sample.searchsorted(len(outputs))]]
+        centered = link(sampled, self._metric.objective.log_shift) - self.constant
+        return centered.astype(np.float32 if self._data.n_classes else np.float64)
+
+    def out_of_fold(self, centered: Sequence[Array]) -> OutOfFold:
+        targets = self._data.y_and_weights(self.rows[: len(centered[0])])
+        return OutOfFold(np.array(centered), self.constant, *targets, self._metric)
+
+
 def choose_blend(oof: OutOfFold) -> Blend:
-    """The blend of the best few trials that minimises the metric's loss. The others get a factor of zero."""
-    factors = np.zeros(len(oof.centered_outputs))
-    best = np.arange(len(factors))
-    if len(best) > MAX_MEMBERS:
-        errors = oof.metric.calibrated(oof.each_trial(), oof.y, oof.weights)
-        best = np.argsort(errors, kind="stable")[:MAX_MEMBERS]
-    factors[best], bias = _fit(oof.trials(best))
-    return Blend(factors, bias)
+    """The blend that minimises the metric's loss. All but at most MAX_MEMBERS trials get a factor of zero."""
+    errors = oof.metric.calibrated(oof.each_trial(), oof.y, oof.weights)
+    expected = np.exp((errors.min() - errors) / (PRIOR_TEMPERATURE * errors.min() + 1e-30)) + 1e-9
+    factors, kept = np.zeros(len(errors)), np.arange(len(errors))
+    while True:
+        blend = _fit(oof.trials(kept), expected[kept] / expected[kept].sum())
+        order = np.argsort(-blend.factors, kind="stable")
+        count = min(MAX_MEMBERS, np.count_nonzero(blend.factors > MIN_FACTOR * blend.factors.sum()))
+        if count in (0, np.count_nonzero(blend.factors)):
+            factors[kept] = blend.factors
+            return Blend(factors, blend.bias)
+        kept = np.sort(kept[order[:count]])
 
 
 def cross_fitted(oof: OutOfFold, blocks: Array) -> Array:
@@ -70,17 +100,24 @@ def cross_fitted(oof: OutOfFold, blocks: Array) -> Array:
     return inverse_link(outputs, oof.metric.objective.log_shift)
 
 
-def _fit(oof: OutOfFold) -> Blend:
+def prior_precision(expected: Array, outputs: int) -> Array:
+    """Of the factors and then the bias, for factors that are expected to be in these shares."""
+    count = len(expected)
+    deviations, precision = np.eye(count) - expected[:, None], BIAS_PRIOR * np.eye(count + outputs)
+    precision[:count, :count] = FACTOR_PRIOR * deviations.T @ deviations + SUM_PRIOR
+    return precision
+
+
+def _fit(oof: OutOfFold, expected: Array) -> Blend:
     """Non-negative factors and a bias that minimise the loss plus the prior, by damped Newton steps."""
     (count, _, outputs), objective = oof.centered_outputs.shape, oof.metric.objective
     weights = objective.row_weights(oof.y, oof.weights)
     weights = weights / (weights.mean() or 1)
-    uniform = np.append(np.full(count, 1 / count), np.zeros(outputs))  # the factors, and then the bias
-    prior = np.eye(len(uniform)) * oof.metric.for_classes
-    prior[:count, :count] = PRIOR_STRENGTH * (np.eye(count) - 1 / count) + 1.0
+    start, prior = np.append(expected, np.zeros(outputs)), prior_precision(expected, outputs)
     if not oof.metric.for_classes:  # in units of the noise, the loss is a log-likelihood
-        losses = (objective.loss(oof.constant + each[:, 0], oof.y) @ weights for each in oof.centered_outputs)
-        weights = weights / (2 * min(losses) / len(weights) or 1)
+        best = oof.constant + oof.centered_outputs[expected.argmax(), :, 0]
+        weights = weights / (2 * objective.loss(best, oof.y) @ weights / len(weights) or 1)
+        prior[-1, -1] *= np.median(objective.derivatives(best, oof.y)[1]) * weights.mean()
 
     def loss(values: Array) -> float:
         u = oof.combine(Blend(values[:count], values[count:]))
@@ -89,12 +126,12 @@ def _fit(oof: OutOfFold) -> Blend:
         return float(objective.loss(u[:, 0], oof.y) @ weights)
 
     def penalised(values: Array) -> float:
-        return loss(values) + float((values - uniform) @ prior @ (values - uniform) / 2)
+        return loss(values) + float((values - start) @ prior @ (values - start) / 2)
 
-    values, current = uniform, penalised(uniform)
+    values, current = start, penalised(start)
     for _ in range(MAX_STEPS):
-        gradient, hessian = _derivatives(oof, oof.combine(Blend(values[:count], values[count:])), weights)
-        newton = _solve(hessian + prior, hessian @ values - gradient + prior @ uniform, count)
+        gradient, hessian = derivatives(oof, oof.combine(Blend(values[:count], values[count:])), weights)
+        newton = _solve(hessian + prior, hessian @ values - gradient + prior @ start, count)
         for step in (1, 0.5, 0.25, 0.1, 0):
             if (value := penalised(values + step * (newton - values))) <= current:
                 break
@@ -106,7 +143,7 @@ def _fit(oof: OutOfFold) -> Blend:
     return Blend(values[:count], values[count:])
 
 
-def _derivatives(oof: OutOfFold, u: Array, weights: Array) -> tuple[Array, Array]:
+def derivatives(oof: OutOfFold, u: Array, weights: Array) -> tuple[Array, Array]:
     """The gradient and Hessian of the summed loss, by the factors and then the bias."""
     centered, outputs = oof.centered_outputs, u.shape[1]
     flat, weights = centered.reshape(len(centered), -1), weights.astype(centered.dtype)
@@ -126,7 +163,7 @@ def _derivatives(oof: OutOfFold, u: Array, weights: Array) -> tuple[Array, Array
 
 
 def _solve(hessian: Array, linear: Array, count: int) -> Array:
-    """The x that minimises x·hessian·x/2 − linear·x. Its first `count` values are 0, or not negligible."""
+    """The x that minimises x·hessian·x/2 − linear·x. Its first `count` values are not negative."""
     from scipy.optimize import nnls
 
     # The bias is free, so it is eliminated: bias = free − coupling·factors.
@@ -137,6 +174,5 @@ def _solve(hessian: Array, linear: Array, count: int) -> Array:
     values, vectors = np.linalg.eigh(hessian[:count, :count] - hessian[:count, count:] @ coupling)
     roots = np.sqrt(values.clip(1e-14 * abs(values).max()))  # rounding can make some negative
     matrix, target = (vectors * roots).T, (linear[:count] - hessian[:count, count:] @ free) @ vectors / roots
-    while (x := nnls(matrix, target, maxiter=1000)[0]).any() and x[x > 0].min() <= MIN_FACTOR * x.sum():
-        matrix[:, np.where(x > 0, x, np.inf).argmin()] = 0
+    x = nnls(matrix, target, maxiter=100 * count)[0]
     return np.append(x, free - coupling @ x)

@@ -89,7 +89,7 @@ def _result_rows(record: Record, diagnosis: Diagnosis) -> Iterator[tuple[str, st
     else:
         model = printable(f"{setup.name}@{record.result.version}") if record.result else "the trials so far"
         yield "Model", f"the run has not ended, so `predict` uses {model}"
-    searched = ", ".join(f"{key}={format_param(best.params[key])}" for key in setup.searched)
+    searched = ", ".join(f"{key}={format_param(value)}" for key, value in setup.varied(best).items())
     yield "Best recipe", f"trial {best.number}" + (f": {searched}" if searched else "")
     label, advice, symptoms, _ = diagnosis.verdict(best)
     yield "Verdict", diagnosis.against_guessing()

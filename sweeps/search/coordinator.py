@@ -3,22 +3,29 @@
 from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from itertools import islice
 from math import inf
 from typing import Any, NamedTuple
 
+import numpy as np
+from optuna.pruners import BasePruner
+from optuna.samplers import BaseSampler
+
 from nncore import DivergedError
 from sweeps.config.space import make_recipe
+from sweeps.data.dataset import Dataset
 from sweeps.errors import SweepsError
 from sweeps.evaluate.baseline import baseline_scores
 from sweeps.evaluate.cross_validation import FoldResult, Job, evaluate_folds
 from sweeps.formatting import pluralize
+from sweeps.model.running_blend import RunningBlend
 from sweeps.search.budget import Budget
 from sweeps.search.costs import CostModel
-from sweeps.search.final_training import FINAL_NETWORKS
+from sweeps.search.final_training import seconds_to_finish
 from sweeps.search.proposals import Proposal, Proposer
-from sweeps.search.pruner import LEADERS
-from sweeps.search.running_trial import Failure, Folds, RunningTrial
+from sweeps.search.pruner import LeaderPruner
+from sweeps.search.pruning import Pruning
+from sweeps.search.running_trial import Failure, RunningTrial, Stage, plan_stages
+from sweeps.search.sampling import members
 from sweeps.search.space import trial_limit
 from sweeps.store.record import Reference
 from sweeps.store.recorder import Recorder
@@ -26,44 +33,57 @@ from sweeps.workers.base import Timing, Workers
 from sweeps.workers.pool import WorkerDiedError
 
 TREES_SHARE, MIN_TREES_SECONDS = 0.03, 0.2  # of the run's work, for the reference trees
-FINISHING_SECONDS, STACKING_SECONDS = 0.25, 1e-7  # the second is per out-of-fold value and candidate
 MAX_DEATHS = 2  # of a task that could not be given more memory by running fewer beside it
+
+
+class Policy(NamedTuple):
+    """A user's own sampler and pruner, in place of the default ones."""
+
+    sampler: BaseSampler | None = None
+    pruner: BasePruner | None = None
+
+    @classmethod
+    def checked(cls, sampler: Any, pruner: Any) -> "Policy":
+        for name, given, kind in (("sampler", sampler, BaseSampler), ("pruner", pruner, BasePruner)):
+            if not isinstance(given, kind | None):
+                raise SweepsError(f"{name} must be an instance of Optuna's {kind.__name__}; got {given!r}.")
+        return cls(sampler, pruner)
 
 
 class Task(NamedTuple):
     trial: RunningTrial
-    folds: Folds
+    stage: Stage
     slots: int  # how many tasks ran at once when it was handed out
-
-    @property
-    def cost(self) -> float:
-        return self.trial.fold_cost * len(self.folds)
 
 
 class Coordinator:
     def __init__(
         self,
         recorder: Recorder,
+        data: Dataset,
         job: Job,
         workers: Workers,
         costs: CostModel,
         budget: Budget,
+        policy: Policy,
         warn: Callable[[str], None],
-        *,
-        trains_final: bool,
     ) -> None:
-        self._job, self._trains_final = job, trains_final
-        self._recorder, self._workers, self._costs = recorder, workers, costs
+        self._recorder, self._job, self._workers, self._costs = recorder, job, workers, costs
         self._budget, self._warn, self._setup = budget, warn, recorder.record.setup
-        self._proposer = Proposer(self._setup, costs)
+        search, trials = self._setup.spec.search, recorder.record.trials
         self._running: list[RunningTrial] = []
         self._tasks: dict[Future[Any], Task] = {}
         self._trees: Future[tuple[list[float], Timing]] | None = None
-        self._deaths: Counter[tuple[RunningTrial, Folds]] = Counter()
+        self._deaths: Counter[tuple[RunningTrial, Stage]] = Counter()
+        self._proposer = Proposer(self._setup, costs, policy.sampler)
         self._enqueued = self._read_enqueued()
-        self._enqueued_started = sum(trial.origin == "enqueued" for trial in recorder.record.trials)
-        self._reserve_time()
+        self._enqueued_started = sum(trial.origin == "enqueued" for trial in trials)
+        pruner = policy.pruner or LeaderPruner(lag=0 if self._limit is None else self._setup.parallel_trials)
+        self._pruning = Pruning(self._setup, trials, pruner) if search.prune or policy.pruner else None
+        has_blend = search.preset == "tuned" and search.ensemble
+        self._blend = RunningBlend(data, job.metric, recorder.folder) if has_blend else None
         self._seconds = budget.cost_left(1)
+        self._reserve_time()
 
     @property
     def _limit(self) -> int | None:
@@ -71,7 +91,7 @@ class Coordinator:
 
     def run(self) -> None:
         """Returns when the trials are done or the time is up."""
-        self._start_trials()
+        self._hand_out_work()
         if self._recorder.record.reference is None and (self._running or self._recorder.record.trials):
             self._trees = self._workers.submit(1, baseline_scores, self._job.metric, self._trees_budget())
         while (self._running or self._trees) and self._budget.until_cutoff() > 0:
@@ -82,8 +102,8 @@ class Coordinator:
             self._cancel_needless_tasks()
             while finished := self._next_to_store():
                 self._store(finished)
-                self._start_trials()
-            self._start_trials()
+                self._hand_out_work()
+            self._hand_out_work()
         for future in filter(None, [*self._tasks, self._trees]):
             self._workers.abandon(future)
 
@@ -92,11 +112,15 @@ class Coordinator:
         eligible = self._running if self._limit is None else self._running[:1]
         return next((trial for trial in eligible if trial.finished), None)
 
-    def _store(self, trial: RunningTrial) -> None:
-        self._running.remove(trial)
-        outputs = [fold.dev_outputs for fold in trial.results]
-        weights = [fold.weights for fold in trial.results]
-        self._recorder.add(trial.to_trial(len(self._recorder.record.trials)), outputs, weights)
+    def _store(self, running: RunningTrial) -> None:
+        self._running.remove(running)
+        earlier = self._recorder.record.trials
+        trial, outputs = running.to_trial(len(earlier)), [fold.dev_outputs for fold in running.results]
+        if self._blend:
+            trial = trial.model_copy(update={"blend": self._blend.extended(earlier, trial, outputs)})
+        self._recorder.add(trial, outputs, [fold.weights for fold in running.results])
+        if self._pruning:
+            self._pruning.finish(running, trial)
         self._enqueued = self._read_enqueued()
         self._workers.resize(self._workers.slots + 1)  # wins back any that were given up for lack of memory
         self._reserve_time()
@@ -112,23 +136,44 @@ class Coordinator:
                 self._warn(f"Trial {number} was enqueued, but cannot be run: {error}")
         return proposals
 
-    def _start_trials(self) -> None:
-        while True:
-            position = len(self._recorder.record.trials) + len(self._running)
-            proposal = self._propose(position)
-            if proposal is None or (cost := self._costs.cost(proposal.params)) > self._cost_left():
-                return
-            if proposal in self._enqueued:
-                self._enqueued.remove(proposal)
-                self._enqueued_started += 1
-            has_rivals = self._limit is None or self._visible(position) > 0
-            prune = self._setup.spec.search.prune and has_rivals and proposal.origin != "enqueued"
-            folds, stack = self._setup.folds, self._costs.stack_size(proposal.params)
-            trial = RunningTrial(position, proposal, folds=folds, stack=stack, cost=cost, prune=prune)
-            self._running.append(trial)
-            self._reserve_time()
-            for task in trial.tasks:
-                self._submit(trial, task)
+    def _hand_out_work(self) -> None:
+        """Stages that are sure to be needed go first. Idle workers then get those that may not be."""
+        self._submit_due()
+        while self._start_trial():
+            self._submit_due()
+        for trial in self._running:
+            while trial.waiting and len(self._tasks) < self._workers.slots:
+                self._submit(trial, trial.take_stage())
+
+    def _submit_due(self) -> None:
+        for trial in self._running:
+            while trial.is_due:
+                self._submit(trial, trial.take_stage())
+
+    def _start_trial(self) -> bool:
+        position = len(self._recorder.record.trials) + len(self._running)
+        proposal = self._propose(position)
+        if proposal is None or (cost := self._costs.cost(proposal.params)) > self._cost_left():
+            return False
+        if proposal in self._enqueued:
+            self._enqueued.remove(proposal)
+            self._enqueued_started += 1
+        folds, stack = self._setup.folds, self._costs.stack_size(proposal.params)
+        stages = plan_stages(
+            make_recipe(proposal.params),
+            cost,
+            folds=folds,
+            stack=stack,
+            prune=self._pruning is not None and proposal.origin != "enqueued",
+            spread=bool(self._limit)
+            and self._setup.parallel_trials * folds < 2 * stack * self._workers.slots,
+        )
+        trial = RunningTrial(position, proposal, stages)
+        self._running.append(trial)
+        if self._pruning:
+            self._pruning.start(trial)
+        self._reserve_time()
+        return True
 
     def _propose(self, position: int) -> Proposal | None:
         trials, index = self._recorder.record.trials, position - self._enqueued_started
@@ -139,13 +184,18 @@ class Coordinator:
             is_due = position < limit and len(self._running) < self._setup.parallel_trials
             return self._proposer.propose(index, trials[: self._visible(position)]) if is_due else None
         # Proposes as late as it can without idling a worker, so as to know as much as it can.
-        # Until the machine's speed is known, a task that may be pruned counts as work too.
-        queued = sum(not (trials and task.trial.is_speculative(task.folds)) for task in self._tasks.values())
-        if queued > slots or left <= 0:
+        if len(self._tasks) > slots or left <= 0:
             return None
         running = [trial.proposal for trial in self._running]
         total = self._seconds * slots / self._budget.slowdown
         return self._proposer.propose_in_time(index, trials, running, total, left)
+
+    def _should_prune(self, trial: RunningTrial) -> bool:
+        share = None
+        if self._blend and trial.results:
+            visible = self._recorder.record.trials[: self._visible(trial.position)]
+            share = self._blend.share(visible, np.concatenate([fold.dev_outputs for fold in trial.results]))
+        return self._pruning is not None and self._pruning.should_prune(trial, share)
 
     def _visible(self, position: int) -> int:
         """How many trials this one may depend on: those at least `parallel_trials` before it."""
@@ -155,21 +205,22 @@ class Coordinator:
 
     def _cost_left(self) -> float:
         """The highest cost of a trial that would end in time, with its last fold and its final network."""
-        slots, backlog = self._workers.slots, sum(task.cost for task in self._tasks.values())
-        share = 1 + (slots - 1) / self._setup.folds + self._trains_final * self._costs.final_share
+        stages = [task.stage for task in self._tasks.values()]
+        stages += [stage for trial in self._running for stage in trial.waiting]
+        slots, backlog = self._workers.slots, sum(stage.cost for stage in stages)
+        share = 1 + (slots - 1) / self._setup.folds + self._costs.final_share
         return (self._budget.cost_left(slots) - backlog) / share
 
-    def _submit(self, trial: RunningTrial, folds: Folds) -> None:
-        task = Task(trial, folds, self._workers.slots)
-        job = self._job._replace(recipe=make_recipe(trial.proposal.params))
-        self._tasks[self._workers.submit(self._rank(task), evaluate_folds, job, folds)] = task
+    def _submit(self, trial: RunningTrial, stage: Stage) -> None:
+        task, job = Task(trial, stage, self._workers.slots), self._job._replace(recipe=stage.recipe)
+        self._tasks[self._workers.submit(self._rank(task), evaluate_folds, job, stage.folds)] = task
 
     def _rank(self, task: Task) -> float:
-        """Without pruning, the last few trials run costliest first, so that the workers finish together."""
+        """The oldest trial goes first. Without pruning, the last few run costliest first, to end together."""
         last_few = (self._limit or inf) - 2 * self._workers.slots
-        if self._setup.spec.search.prune or task.trial.position < last_few:
-            return task.trial.rank(task.folds)
-        return last_few + 1 / (1 + task.cost)
+        if self._pruning or task.trial.position < last_few:
+            return task.trial.position
+        return last_few + 1 / (1 + task.stage.cost)
 
     def _collect(self, future: Future[Any]) -> None:
         task, seconds = self._tasks.pop(future), 0.0
@@ -177,7 +228,7 @@ class Coordinator:
         try:
             outcome, timing = future.result()
             seconds = timing.wall
-            self._budget.observe(task.cost, timing)
+            self._budget.observe(task.stage.cost, timing)
         except DivergedError:
             outcome = Failure("diverged", "its loss blew up")
         except (WorkerDiedError, MemoryError) as error:
@@ -185,19 +236,17 @@ class Coordinator:
             if self._retry(task, cause):
                 return
             outcome = Failure("failed", f"its worker {cause}")
-        visible = self._visible(task.trial.position)
-        leaders = (trial for trial in self._recorder.leaders if trial.position < visible)
-        task.trial.report(task.folds, outcome, seconds, list(islice(leaders, LEADERS)))
+        task.trial.report(task.stage, outcome, seconds, self._should_prune)
 
     def _retry(self, task: Task, cause: str) -> bool:
         """Runs a dead worker's task again, with half as many workers, which leaves each more memory."""
         self._workers.resize(min(self._workers.slots, task.slots // 2))
         if self._workers.slots >= task.slots:
-            self._deaths[task.trial, task.folds] += 1
-        if task.trial.finished or self._deaths[task.trial, task.folds] >= MAX_DEATHS:
+            self._deaths[task.trial, task.stage] += 1
+        if task.trial.finished or self._deaths[task.trial, task.stage] >= MAX_DEATHS:
             return False
         self._warn(f"A worker {cause}. Its task runs again, on {pluralize(self._workers.slots, 'worker')}.")
-        self._submit(task.trial, task.folds)
+        self._submit(task.trial, task.stage)
         return True
 
     def _collect_trees(self, future: Future[Any]) -> None:
@@ -218,19 +267,13 @@ class Coordinator:
 
     def _reserve_time(self) -> None:
         """Keeps back the time to choose the model's members, to test them, and to train them on all rows."""
-        if not self._setup.spec.search.time:
-            return
-        costs, slots = self._costs, self._workers.slots
-        members = [trial.params for trial in self._recorder.leaders[:FINAL_NETWORKS]]
-        values = min(200_000, self._setup.dev_rows * self._setup.folds * costs.layout.outputs)
-        stacking = STACKING_SECONDS * values * (2 + len(members))
-        encoding = costs.text_cost * (1 + self._setup.folds / slots / 2)
-        testing = sum(map(costs.test_cost, members)) * 0.6 + encoding
-        self._budget.reserve = FINISHING_SECONDS + (stacking + testing) * self._budget.slowdown
-        if self._trains_final:
-            members = [*members, *(trial.proposal.params for trial in self._running)][:FINAL_NETWORKS]
-            final = list(map(costs.final_cost, members))
-            self._budget.reserve += max([sum(final) / slots, *final]) * self._budget.slowdown
+        if self._setup.spec.search.time:
+            trials = self._recorder.record.trials
+            chosen = [(trial.params, share) for trial, share in members(trials)]
+            chosen += [(trial.proposal.params, 1 / len(trials or [0])) for trial in self._running]
+            work = self._seconds / self._budget.slowdown
+            seconds = seconds_to_finish(self._costs, chosen, len(trials), self._workers.slots, work)
+            self._budget.reserve = seconds * self._budget.slowdown
 
     def _trees_budget(self) -> float:
         work = self._limit * self._proposer.typical_cost / 2 if self._limit else inf  # half is pruned away

@@ -6,10 +6,19 @@ from nncore.architecture import Architecture
 from nncore.cost import prediction_seconds, training_seconds, working_set_size
 from nncore.training.loop import SNAPSHOTS
 from sweeps.config.presets import TableShape
-from sweeps.config.space import Choices, Params, Range, Space, make_recipe, nearest_point
+from sweeps.config.space import (
+    Choices,
+    Params,
+    Range,
+    Space,
+    conformed,
+    is_radial,
+    make_recipe,
+    nearest_point,
+)
 from sweeps.config.spec import Spec
 from sweeps.data.dataset import Dataset, subsample
-from sweeps.data.preprocessing import estimate_layout
+from sweeps.data.preprocessing import Encoding, estimate_layouts
 from sweeps.data.target_transform import is_skewed
 from sweeps.data.text import MAX_CHARACTERS
 from sweeps.errors import SweepsError, option
@@ -18,10 +27,12 @@ from sweeps.system import available_memory
 
 MAX_PARAMETERS = 50_000_000
 MAX_STACKED_FOLD_SECONDS = 1.0  # longer folds are better spread over the cores
+MAX_GROUPED_RADIAL_SECONDS = 0.01  # their folds share no work, but handing out a task takes time too
 # A larger stack outgrows the cache. Long before that, it gains less than pruning single folds would.
 MAX_STACKED_VALUES, MAX_STACKED_VALUES_IF_PRUNING = 1_700_000, 400_000
 LAYOUT_ROWS = 50_000  # enough to find the shape of a network's input
 FOLD_SECONDS, PREPROCESSING_SECONDS = 0.003, 1.5e-8  # per fold, and per value
+TARGET_ENCODING_SECONDS = 5e-8  # per value that it gives
 TEXT_SECONDS = 5e-7  # per character
 
 
@@ -36,10 +47,15 @@ class CostModel:
         self.dev_rows = sum(len(fold.dev) for fold in data.folds) // self.folds
         self.test_rows = len(data.test)
         rows = subsample(data.folds[-1].train, LAYOUT_ROWS)
-        self.layout = estimate_layout(data, rows, image)
+        self._layouts = estimate_layouts(data, rows, image)
+        self.layout = self._layouts["none"]
+        distinct = {layout: kind for kind, layout in reversed(self._layouts.items())}
+        encodings = ("none",) if image else tuple(kind for kind in self._layouts if kind in distinct.values())
         is_regression = not data.n_classes
         skewed = is_regression and is_skewed(data.y[rows])
-        self.shape = TableShape(self.train_rows, self.layout.numbers, bool(image), is_regression, skewed)
+        self.shape = TableShape(
+            self.train_rows, self.layout.numbers, bool(image), is_regression, skewed, encodings
+        )
         self._all_rows, texts = len(data.y), data.features.texts[subsample(rows, 1000)]
         self.final_share = self._all_rows / self.train_rows / self.folds  # of a trial's cost, roughly
         characters = sum(min(len(text), MAX_CHARACTERS) for text in texts.ravel().tolist()) / len(texts)
@@ -53,7 +69,7 @@ class CostModel:
         """The cost of all folds, scoring included. `epochs` replaces the recipe's own."""
         architecture, epochs = self._architecture(params), params["epochs"] if epochs is None else epochs
         scored = min(self.train_rows, TRAIN_ERROR_ROWS) + self.dev_rows + 2 * SNAPSHOTS * CURVE_ROWS
-        preprocessing = PREPROCESSING_SECONDS * (self.train_rows + self.dev_rows) * self.layout.columns
+        preprocessing = self._preprocessing_cost(architecture, self.train_rows + self.dev_rows)
         stack = self._stack_size(architecture, epochs)
         training = training_seconds(architecture, self.train_rows, stack, epochs)
         scoring = prediction_seconds(architecture, scored)
@@ -61,8 +77,9 @@ class CostModel:
 
     def final_cost(self, params: Params) -> float:
         """The cost of one network that trains on all rows."""
-        preprocessing = PREPROCESSING_SECONDS * self._all_rows * self.layout.columns
-        return FOLD_SECONDS + preprocessing + training_seconds(self._architecture(params), self._all_rows)
+        architecture = self._architecture(params)
+        preprocessing = self._preprocessing_cost(architecture, self._all_rows)
+        return FOLD_SECONDS + preprocessing + training_seconds(architecture, self._all_rows)
 
     def test_cost(self, params: Params) -> float:
         """The cost of predicting the test rows."""
@@ -71,6 +88,8 @@ class CostModel:
     def affordable_epochs(self, params: Params, cost: float) -> int:
         """The most epochs that `cost` pays for, which may be none."""
         now = self.cost(params)
+        if is_radial(params):  # its last epoch is most of the work
+            return params["epochs"] if now <= cost else 0
         per_epoch = (now - self.cost(params, epochs=0)) / params["epochs"]
         epochs = floor(params["epochs"] + (cost - now) / per_epoch)
         while epochs > 0 and self.cost(params, epochs) > cost:  # stacking makes the cost not quite linear
@@ -98,12 +117,21 @@ class CostModel:
             )
 
     def _architecture(self, params: Params) -> Architecture:
-        return Architecture(make_recipe(params), self.layout)
+        recipe = make_recipe(conformed(params))
+        return Architecture(recipe, self._layouts[Encoding.of(recipe).target_encoding])
+
+    def _preprocessing_cost(self, architecture: Architecture, rows: int) -> float:
+        encoded = architecture.layout.flags - self.layout.flags
+        return rows * (PREPROCESSING_SECONDS * self.layout.columns + TARGET_ENCODING_SECONDS * encoded)
 
     def _stack_size(self, architecture: Architecture, epochs: int) -> int:
-        if training_seconds(architecture, self.train_rows, self.folds, epochs) > MAX_STACKED_FOLD_SECONDS:
+        seconds = training_seconds(architecture, self.train_rows, self.folds, epochs)
+        if seconds > (
+            MAX_GROUPED_RADIAL_SECONDS if architecture.recipe.is_radial else MAX_STACKED_FOLD_SECONDS
+        ):
             return 1
         largest = max(1, self._max_stacked // working_set_size(architecture, self.train_rows))
+        largest = self.folds if architecture.recipe.is_radial else largest
         return ceil(self.folds / ceil(self.folds / largest))
 
     def _values(self, params: Params) -> int:

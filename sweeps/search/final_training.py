@@ -2,76 +2,118 @@
 
 import time
 from collections import defaultdict
-from concurrent.futures import wait
-from itertools import product
-from math import inf
+from collections.abc import Sequence
+from concurrent.futures import Future, wait
+from functools import cache
+from math import inf, sqrt
 from threading import TIMEOUT_MAX
 
 from nncore import DivergedError
-from sweeps.data.dataset import Dataset, Split
-from sweeps.data.preprocessing import Preprocessor, fit_preprocessor
-from sweeps.evaluate.cross_validation import FinalNetwork, Job, train_final
+from sweeps.config.space import Params, is_radial
+from sweeps.data.dataset import Split
+from sweeps.data.preprocessing import Encoding, Preprocessor, fit_preprocessor
+from sweeps.evaluate.cross_validation import FinalNetwork, Job, fitted_preprocessor, train_final
 from sweeps.model.build import Selection, all_rows
 from sweeps.model.ensemble import Ensemble
-from sweeps.store.record import Setup, Trial
-from sweeps.workers.base import Workers
+from sweeps.search.budget import Budget
+from sweeps.search.costs import CostModel
+from sweeps.store.candidates import MAX_CANDIDATES
+from sweeps.workers.base import Timing, Workers
 from sweeps.workers.pool import WorkerDiedError
 
-FINAL_NETWORKS = 8  # shared among the members by their factors; each gets at least one
-MAX_NETWORKS_PER_MEMBER = 3
+Members = Sequence[tuple[Params, float]]  # each with its share of the ensemble
+
+FINAL_NETWORKS = 16  # or one per member; a run with time to spare trains up to:
+MAX_FINAL_NETWORKS = 32
+COPY_GAINS = 1, 0.3, 0.15, 0.09, 0.06, 0.04, 0.03, 0.02  # of a member's first network, its second, and so on
+RADIAL_COPY_FACTOR = 0.2  # on the gains of its further networks, which differ little from the first
+MAX_FINAL_SHARE = 0.7  # of a run's time, if the final networks have twice the rows of a fold's
+FINISHING_SECONDS, STACKING_SECONDS = 0.25, 1e-7  # the second is per out-of-fold value and candidate
 TOLERATED = DivergedError, WorkerDiedError, MemoryError  # the folds' networks stand in
 
 
-def needs_final_training(setup: Setup, data: Dataset) -> bool:
-    """Whether some rows train no fold's network. Otherwise those networks together know every row."""
-    has_own_test_rows = len(data.test) > 0 and not setup.has_test_table
-    return has_own_test_rows or len(data.folds) == 1 or setup.spec.data.order_by is not None
+def plan_networks(
+    costs: CostModel, members: Members, count: int, slots: int, seconds: float
+) -> list[tuple[int, int]]:
+    """Each final network's member and copy. Short of time, those that gain most per second come first."""
+    each_cost = [costs.final_cost(params) for params, _ in members]
+
+    def worth(network: tuple[int, int]) -> float:
+        (params, share), copy = members[network[0]], network[1]
+        gain = share * COPY_GAINS[copy] * (RADIAL_COPY_FACTOR if copy and is_radial(params) else 1)
+        return gain / sqrt(each_cost[network[0]])
+
+    networks = [(member, copy) for member in range(len(members)) for copy in range(len(COPY_GAINS))]
+    networks.sort(key=lambda network: (network[1] > 0, -worth(network)))
+    planned: list[tuple[int, int]] = []
+    busy = [0.0] * slots
+    for member, copy in networks:
+        if (len(planned) < count or not copy) and min(busy) + each_cost[member] <= seconds:
+            busy[busy.index(min(busy))] += each_cost[member]
+            planned.append((member, copy))
+    return planned
+
+
+def seconds_to_finish(
+    costs: CostModel, members: Members, trials: int, slots: int, run_seconds: float
+) -> float:
+    """What to keep back for choosing the members, testing them, and training them on all rows."""
+    values = min(200_000, costs.dev_rows * costs.folds * costs.layout.outputs)
+    stacking = STACKING_SECONDS * values * (2 + min(trials, MAX_CANDIDATES))
+    encoding = costs.text_cost * (1 + costs.folds / slots / 2)
+    testing = sum(costs.test_cost(params) for params, _ in members) / slots + encoding
+    limit = MAX_FINAL_SHARE * min(costs.final_share * costs.folds - 1, 0.6) * run_seconds
+    planned = plan_networks(costs, members, FINAL_NETWORKS, slots, limit)
+    final = [costs.final_cost(members[member][0]) for member, _ in planned]
+    return FINISHING_SECONDS + stacking + testing + max([sum(final) / slots, *final])
 
 
 def train_final_model(
-    selection: Selection, job: Job, workers: Workers, seconds: float = inf
+    selection: Selection, job: Job, workers: Workers, costs: CostModel, budget: Budget
 ) -> tuple[Ensemble, float | None]:
-    """The model to ship, and the test error of the fold networks, which have never seen a test row.
+    """The model to ship, and its test error. If it learns from the test rows, that is its fold networks'.
 
-    A network that is not ready within `seconds`, or that diverges, is left out.
+    A network that is not ready in time, or that diverges, is left out.
     """
     setup, data, everything = selection.setup, selection.data, all_rows(selection.setup, selection.data)
-    deadline = time.monotonic() + seconds
-    tasks = _final_tasks(selection.members) if needs_final_training(setup, data) else []
-    scalings = sorted({trial.recipe.scaling for trial, _ in selection.members})
-    splits: list[Split] = [*range(len(data.folds)), *([everything] if tasks else [])]
-    fits = {key: workers.submit(-1, fit_preprocessor, *key, job.image) for key in product(splits, scalings)}
+    trials, total = [trial for trial, _ in selection.members], sum(factor for _, factor in selection.members)
+    members = [(trial.params, factor / total) for trial, factor in selection.members if factor]
+    count = FINAL_NETWORKS if setup.spec.search.trials or budget.seconds == inf else MAX_FINAL_NETWORKS
+    planned = plan_networks(
+        costs, members, count, workers.slots, 1.2 * budget.until_shipping() / budget.slowdown
+    )
+    deadline = time.monotonic() + budget.until_shipping()
+    jobs = {Encoding.of(trial.recipe): job._replace(recipe=trial.recipe) for trial in trials}
+    fits: dict[tuple[Split, Encoding], Future[tuple[Preprocessor, Timing]]] = {
+        (split, encoding): workers.submit(-1, fitted_preprocessor, each, split)
+        for split in range(len(data.folds))
+        for encoding, each in jobs.items()
+    }
     trainings = [
         workers.submit(
-            rank, train_final, job._replace(recipe=trial.recipe), everything, [len(data.folds) + copy]
+            rank, train_final, job._replace(recipe=trials[member].recipe), everything, len(data.folds) + copy
         )
-        for rank, (copy, trial) in enumerate(tasks)
+        for rank, (member, copy) in enumerate(planned)
     ]
+    fitted: dict[tuple[Split, Encoding], Preprocessor] = {}
 
-    def preprocessor(split: Split, scaling: str) -> Preprocessor:
+    @cache
+    def preprocessor(split: Split, encoding: Encoding) -> Preprocessor:
         try:
-            return fits[split, scaling].result()[0]
+            return fitted.get((split, encoding)) or fits[split, encoding].result()[0]
         except WorkerDiedError:
-            return fit_preprocessor(data, split, scaling, job.image)
+            return fit_preprocessor(data, split, encoding, job.image)
 
-    test_error = None
-    if len(data.test):
-        outputs = selection.ensemble(preprocessor=preprocessor).outputs(data.features.take(data.test))
-        test_error = selection.error(outputs, data.test)
+    def test_error(model: Ensemble) -> float:
+        return selection.error(model.outputs(data.features.take(data.test)), data.test)
+
+    has_own_test_rows = len(data.test) and not setup.has_test_table
+    error = test_error(selection.ensemble(preprocessor=preprocessor)) if has_own_test_rows else None
     done, _ = wait(trainings, min(max(0, deadline - time.monotonic()), TIMEOUT_MAX))
     final: dict[int, list[FinalNetwork]] = defaultdict(list)
-    for future, (_, trial) in zip(trainings, tasks, strict=True):
+    for future, (member, _) in zip(trainings, planned, strict=True):
         if future in done and not isinstance(future.exception(), TOLERATED):
-            final[trial.number] += future.result()[0]
-    return selection.ensemble(final, preprocessor), test_error
-
-
-def _final_tasks(members: list[tuple[Trial, float]]) -> list[tuple[int, Trial]]:
-    """Each member's first network, the weightiest member's first, and then further copies."""
-    total = sum(factor for _, factor in members)
-    return [
-        (copy, trial)
-        for copy in range(MAX_NETWORKS_PER_MEMBER)
-        for trial, factor in sorted(members, key=lambda member: -member[1])
-        if factor and (not copy or FINAL_NETWORKS * factor / total > copy + 0.5)
-    ]
+            fitted[everything, Encoding.of(trials[member].recipe)], network = future.result()[0]
+            final[trials[member].number].append(network)
+    model = selection.ensemble(final, preprocessor)
+    return model, test_error(model) if setup.has_test_table else error

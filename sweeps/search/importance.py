@@ -35,11 +35,17 @@ def importance(record: Record) -> dict[str, float]:
     with quiet_optuna(), warnings.catch_warnings(action="ignore"):  # it is experimental in Optuna 4
         study = optuna.create_study()
         for index in (*better, *np.flatnonzero(~is_better)[: 8 * len(better)]):
-            params = {key: _clip(trials[index].params[key], space[key], searched[key]) for key in searched}
+            varied = record.setup.varied(trials[index])
+            params = {key: _clip(value, space[key], searched[key]) for key, value in varied.items()}
             value = float(not is_better[index])
-            study.add_trial(optuna.create_trial(params=params, distributions=searched, value=value))
+            study.add_trial(
+                optuna.create_trial(
+                    params=params, distributions={key: searched[key] for key in params}, value=value
+                )
+            )
         scores = get_param_importances(study, evaluator=PedAnovaImportanceEvaluator(), normalize=False)
-    total = sum(scores[key] for key in searched)
+    scores = {key: scores.get(key, 0.0) for key in searched}
+    total = sum(scores.values())
     return {
         key: float(scores[key] / total) for key in sorted(searched, key=lambda key: -scores[key]) if total
     }

@@ -7,7 +7,7 @@ from sweeps.errors import SweepsError, option
 from sweeps.evaluate.cross_validation import Job, evaluate_folds
 from sweeps.formatting import pluralize
 from sweeps.search.budget import Budget
-from sweeps.store.candidates import candidates, is_intact, save_candidate
+from sweeps.store.candidates import is_intact, save_candidate
 from sweeps.store.recorder import Recorder
 from sweeps.store.snapshot import SPLIT_ARRAYS, checksums_of, damaged_arrays, save_snapshot
 from sweeps.workers.base import Workers
@@ -41,7 +41,7 @@ def repair_trials(
 ) -> None:
     """Trains again the trials whose weights are lost. The same recipe and seed give the same weights."""
     setup, folder = recorder.record.setup, recorder.folder
-    if not (lost := [trial for trial in candidates(recorder.leaders) if not is_intact(folder, trial)]):
+    if not (lost := [trial for trial in recorder.candidates if not is_intact(folder, trial)]):
         return
     example = folder.trial(lost[0].position)
     fault = f"The weights of {pluralize(len(lost), 'trial')} are missing or damaged ({example})"

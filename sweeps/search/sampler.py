@@ -1,56 +1,78 @@
-"""Optuna's samplers, as pure functions of the seed, the trial's position and the trials that it may see."""
+"""The default sampler of the tuned preset, which varies the ensemble's members."""
 
-from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from collections.abc import Sequence
+from math import exp, log
+from random import Random
+from typing import Any
 
-import optuna
-from numpy.random import SeedSequence
-from optuna.samplers import BaseSampler, RandomSampler, TPESampler
-from optuna.trial import TrialState
+from optuna import Study
+from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
+from optuna.samplers import BaseSampler
+from optuna.trial import FrozenTrial
 
-from sweeps.config.space import Params
-from sweeps.store.optuna_trials import distributions, from_optuna, frozen_trial, quiet_optuna
-from sweeps.store.record import Setup, Trial, rank_by_calibrated_error
+from sweeps.config.presets import is_active
+from sweeps.config.space import Params, is_radial
 
-DRAWS = 12
-STARTUP_TRIALS = 8  # TPE samples at random until it has seen this many
-# TPE sees the best of the old trials and every recent one, so a proposal's cost does not grow with the study.
-OLD_TRIALS_SEEN, RECENT_TRIALS_SEEN = 25, 150
-
-SAMPLERS: dict[str, Callable[..., BaseSampler]] = {
-    "tpe": partial(TPESampler, n_startup_trials=STARTUP_TRIALS, constant_liar=False),
-    "random": RandomSampler,
-}
+CORE_KEYS = ("learning_rate", "lambda", "width", "dropout")  # always moved, by a step of:
+STEP = 0.12  # the range, as a standard deviation
+REDRAWN_KEYS = 3  # of the others
 
 
-class Sampler:
-    def __init__(self, setup: Setup) -> None:
-        self._setup, self._searched = setup, distributions(setup)
-        self._study, self._seen = _empty_study(), range(0)
+class EnsembleSampler(BaseSampler):
+    """Starts from one of `parents`, moves its core hyperparameters, and has `base` draw a few of the others.
 
-    def samples(self, position: int, visible: Sequence[Trial]) -> Iterator[Params]:
-        """A few draws for one trial, in case the first is rejected."""
-        search = self._setup.spec.search
-        if search.sampler == "tpe":
-            self._add_history(visible)
-        for seed in SeedSequence([search.seed, position]).generate_state(DRAWS).tolist():
-            self._study.sampler = SAMPLERS[search.sampler](seed=seed)
-            asked = self._study.ask(self._searched)
-            with quiet_optuna():
-                self._study.tell(asked, state=TrialState.FAIL)  # which samplers ignore
-            yield from_optuna(asked.params)
+    Trials that nearly tie are ranked by noise, and copies of the best add nothing to an ensemble. So a parent
+    is chosen by its share of the ensemble, which is large for a recipe that knows what the others do not.
 
-    def _add_history(self, visible: Sequence[Trial]) -> None:
-        start = max(0, len(visible) // RECENT_TRIALS_SEEN - 1) * RECENT_TRIALS_SEEN
-        new = list(visible[self._seen.stop :])
-        if start != self._seen.start:
-            self._study = _empty_study()
-            new = [*rank_by_calibrated_error(visible[:start])[:OLD_TRIALS_SEEN], *visible[start:]]
-        for trial in new:
-            self._study.add_trial(frozen_trial(self._setup, trial, trial.calibrated_scores, clip=True))
-        self._seen = range(start, len(visible))
+    Parameters
+    ----------
+    parents : sequence of (dict, float)
+        Recipes, each with its weight.
+    base : optuna.samplers.BaseSampler
+    seed : int
+    """
 
+    def __init__(self, parents: Sequence[tuple[Params, float]], base: BaseSampler, seed: int) -> None:
+        self._parents, self._base, self._rng = parents, base, Random(seed)
 
-def _empty_study() -> optuna.Study:
-    with quiet_optuna():
-        return optuna.create_study(study_name="memory")
+    def before_trial(self, study: Study, trial: FrozenTrial) -> None:
+        recipes, weights = zip(*self._parents, strict=True)
+        [self._parent] = self._rng.choices(recipes, weights)
+        others = [key for key in self._parent if key not in CORE_KEYS and is_active(key, self._parent)]
+        self._redrawn = self._rng.sample(others, min(REDRAWN_KEYS, len(others)))
+
+    def infer_relative_search_space(self, study: Study, trial: FrozenTrial) -> dict[str, BaseDistribution]:
+        return {}
+
+    def sample_relative(
+        self, study: Study, trial: FrozenTrial, search_space: dict[str, BaseDistribution]
+    ) -> dict[str, Any]:
+        return {}
+
+    def sample_independent(
+        self, study: Study, trial: FrozenTrial, param_name: str, param_distribution: BaseDistribution
+    ) -> Any:
+        value, is_core = self._parent.get(param_name), param_name in CORE_KEYS
+        if value is not None and param_name not in self._redrawn:
+            if isinstance(param_distribution, FloatDistribution | IntDistribution):
+                return self._moved(value, param_distribution, STEP * is_core)
+            if (
+                isinstance(param_distribution, CategoricalDistribution)
+                and value in param_distribution.choices
+                and not is_core
+            ):
+                return value
+        drawn = self._base.sample_independent(study, trial, param_name, param_distribution)
+        # The parent's other values would not suit the other kind of network.
+        return drawn if is_radial(self._parent | {param_name: drawn}) == is_radial(self._parent) else value
+
+    def _moved(self, value: float, distribution: FloatDistribution | IntDistribution, step: float) -> float:
+        """A normal step on the distribution's own scale. It is reflected at the ends of the range."""
+        value = min(max(value, distribution.low), distribution.high)
+        if not step:
+            return value
+        forward, back = (log, exp) if distribution.log else (float, float)
+        low, high = forward(distribution.low), forward(distribution.high)
+        position = abs(self._rng.gauss((forward(value) - low) / (high - low), step))
+        moved = min(max(back(high - abs(1 - position) * (high - low)), distribution.low), distribution.high)
+        return round(moved) if isinstance(distribution, IntDistribution) else moved

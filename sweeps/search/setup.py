@@ -4,6 +4,7 @@ import platform
 import time
 from collections.abc import Callable
 from importlib.metadata import version
+from math import ceil
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
@@ -12,7 +13,7 @@ from nncore.recipe import Recipe
 from sweeps.columns.schema import Schema
 from sweeps.config.presets import PRESETS, Preset, one_of
 from sweeps.config.space import dump_space
-from sweeps.config.spec import Spec
+from sweeps.config.spec import SearchSpec, Spec
 from sweeps.data.dataset import Dataset
 from sweeps.data.new_rows import label_values
 from sweeps.data.table import Table
@@ -25,7 +26,8 @@ from sweeps.search.space import fill_space
 from sweeps.store.record import Record, Setup
 from sweeps.store.snapshot import checksums_of
 
-TRIALS_PER_WORKER = 3
+TRIALS_PER_WORKER, INDEPENDENT_TRIALS_PER_WORKER = 3, 12
+MAX_PARALLEL_TRIALS = 13  # or a third of the study, so that most of its trials have results to learn from
 INHERITED_TRIALS = 5
 MIN_POISSON_VARIATION = 0.3  # the target's standard deviation over its mean
 SPLIT_KEYS = {"folds", "repeats", "test_fraction"}
@@ -36,8 +38,6 @@ def new_setup(
 ) -> Setup:
     """The setup of a study that does not exist yet. It first tries the best recipes of `parent`."""
     search, costs = spec.search, CostModel(data, spec)
-    # Trials that look at no others gain nothing from waiting for them.
-    per_worker = TRIALS_PER_WORKER * (1 if search.sampler == "tpe" or search.prune else 4)
     libraries = {package: version(package) for package in ("nn-sweeps", "numpy", "optuna", "mlflow")}
     return Setup(
         id=uuid4().hex,
@@ -55,10 +55,19 @@ def new_setup(
         test_rows=costs.test_rows,
         has_test_table=table.test_rows > 0,
         constant_scores=tuple(constant_error(data, metric, *fold) for fold in data.folds),
-        parallel_trials=search.parallel_trials or per_worker * (search.workers or slots),
+        parallel_trials=search.parallel_trials
+        or default_parallel_trials(search, search.workers or slots, costs.folds),
         inherited=tuple(trial.params for trial in parent.ranking[:INHERITED_TRIALS]) if parent else (),
         versions={"python": platform.python_version()} | libraries,
     )
+
+
+def default_parallel_trials(search: SearchSpec, workers: int, folds: int) -> int:
+    """Enough for two folds per worker, and a few more, as the oldest trial holds up those after it."""
+    if search.sampler != "tpe" and not search.prune:  # such trials gain nothing from waiting for others
+        return INDEPENDENT_TRIALS_PER_WORKER * workers
+    limit = max(MAX_PARALLEL_TRIALS, (search.trials or 0) // 3)
+    return min(TRIALS_PER_WORKER * workers, 4 + ceil(2 * workers / folds), limit)
 
 
 def splits_differently(stored: Spec, asked: Spec) -> bool:

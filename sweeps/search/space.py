@@ -2,8 +2,8 @@
 
 from math import prod
 
-from sweeps.config.presets import Preset
-from sweeps.config.space import Choices, Dimension, Params, Space
+from sweeps.config.presets import RADIAL_KEYS, Preset
+from sweeps.config.space import Choices, Dimension, Params, Space, is_radial
 from sweeps.config.spec import Spec
 from sweeps.errors import SweepsError
 from sweeps.store.record import Setup
@@ -18,12 +18,24 @@ def fill_space(spec: Spec, preset: Preset) -> Space:
     rest = preset.space | {key: Choices((value,)) for key, value in preset.typical.items() if is_grid}
     if "hidden" in spec.space:
         del rest["width"], rest["depth"]
+    if not is_grid and not _allows_radial(spec.space) and isinstance(rest["activation"], Choices):
+        rest["activation"] = Choices(
+            tuple(each for each in rest["activation"].values if not is_radial({"activation": each}))
+        )
     space = spec.space | {key: dimension for key, dimension in rest.items() if key not in spec.space}
     if is_grid:
         space = {key: Choices(_grid_values(key, dimension)) for key, dimension in space.items()}
         if grid_size(space) > MAX_GRID_POINTS:
             raise SweepsError(f"A grid may have {MAX_GRID_POINTS:,} points at most. List fewer values.")
     return space
+
+
+def _allows_radial(written: Space) -> bool:
+    """Not if the user asks for deeper networks, or fixes a hyperparameter that a radial network ignores."""
+    fixed = {key for key, dimension in written.items() if not dimension.is_searched}
+    depth = written.get("depth")
+    has_one_layer = "hidden" not in written and (not depth or depth.nearest(1) == 1)
+    return has_one_layer and fixed <= {*RADIAL_KEYS, "depth"}
 
 
 def _grid_values(key: str, dimension: Dimension) -> tuple[object, ...]:

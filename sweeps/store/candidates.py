@@ -1,6 +1,6 @@
 """The best trials' weights and out-of-fold outputs, from which the final model is built."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import accumulate
 
 import numpy as np
@@ -9,21 +9,22 @@ from nncore.arrays import Array
 from sweeps.errors import SweepsError
 from sweeps.store.archive import read_archive, write_archive
 from sweeps.store.folder import StudyFolder
-from sweeps.store.record import Trial
+from sweeps.store.record import Factors, Trial
 
 MAX_CANDIDATES = 100
 MAX_BYTES = 500_000_000
 REMEDY = "Run the study again, and that trial is trained anew."
 
 
-def candidates(leaders: Sequence[Trial]) -> list[Trial]:
-    """The trials whose files are kept: the best one, then the first of `leaders` that fit the limits."""
+def candidates(leaders: Sequence[Trial], blends: Iterable[Factors] = ()) -> list[Trial]:
+    """The trials whose files are kept: the best one, the first of `leaders` and the members of `blends`."""
     if not leaders:
         return []
     best = min(leaders, key=lambda trial: (trial.dev_error, trial.position))
     totals = accumulate(trial.bytes for trial in leaders[:MAX_CANDIDATES])
-    fitting = (trial for trial, total in zip(leaders, totals, strict=False) if total <= MAX_BYTES)
-    return [best, *(trial for trial in fitting if trial is not best)]
+    fitting, members = sum(total <= MAX_BYTES for total in totals), set[int]().union(*blends)
+    kept = (trial for rank, trial in enumerate(leaders) if rank < fitting or trial.position in members)
+    return [best, *(trial for trial in kept if trial is not best)]
 
 
 def save_candidate(

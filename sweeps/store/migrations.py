@@ -34,6 +34,7 @@ FORMAT_1_RECIPE: Json = {
     "loss": "squared", "log_target": False, "linear_trend": False,
     "optimizer": "adam", "learning_rate": 1e-3, "beta1": 0.9, "beta2": 0.999, "schedule": "constant",
     "epochs": 40, "batch_size": 128, "patience": 0, "seed": 0,
+    "gated": False, "skip": False, "bandwidth": 1.0, "target_encoding": "none",
     "noise": 0.0, "mirror": False, "shift": 0.0, "zoom": 0.0, "rotation": 0.0,
 }  # fmt: skip
 FORMAT_1_CLIPS = {"standard": (1e3, np.inf), "robust": (1e3, 3.0), "none": (1e12, np.inf)}
@@ -126,6 +127,7 @@ def _preprocessor(archive: Mapping[str, Array], scaling: str, fold: int) -> dict
         "clips": np.array(FORMAT_1_CLIPS[scaling]),
         "has_missing": holed,
         "level_index": slots,
+        "quantiles": np.zeros((0, 2, 1)),
         "is_embedded": slots.max(axis=1, initial=0) > FORMAT_1_MAX_ONE_HOT_LEVELS,
     }
 

@@ -1,13 +1,15 @@
 """Spaces and trials in Optuna's types."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
-from statistics import fmean
 from typing import Any
 
+import optuna
 from optuna import logging
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
+from optuna.pruners import BasePruner
+from optuna.samplers import BaseSampler, RandomSampler
 from optuna.trial import FrozenTrial, TrialState
 
 from sweeps.config.space import Choices, Dimension, Params, Range
@@ -26,11 +28,39 @@ def distributions(setup: Setup) -> dict[str, BaseDistribution]:
     return {key: _distribution(setup.space[key]) for key in setup.searched}
 
 
-def frozen_trial(setup: Setup, trial: Trial, scores: Sequence[float], *, clip: bool) -> FrozenTrial:
-    """A trial for Optuna, with the given fold scores.
+def stored_trial(setup: Setup, trial: Trial) -> FrozenTrial:
+    """A trial as the study's database holds it, with its dev error or, if it has none, its folds' scores."""
+    scores = {} if trial.state == "complete" else dict(enumerate(trial.dev_scores))
+    return _frozen(setup, trial, trial.dev_error, scores, clip=False)
 
-    A value can lie outside the space, if a user enqueued it or the time budget set it. It is then clipped,
-    or else its range is widened to hold it. Optuna cannot widen a list of choices, so that key is left out.
+
+def seen_trial(setup: Setup, trial: Trial) -> FrozenTrial:
+    """A trial as samplers and pruners see it."""
+    return _frozen(setup, trial, trial.calibrated_error, trial.intermediate_values, clip=True)
+
+
+def tell(asked: optuna.Trial, trial: Trial) -> None:
+    """Ends a trial of a study in memory as `trial` ended."""
+    known = asked.study.get_trials(deepcopy=False)[asked.number].intermediate_values
+    for step, value in trial.intermediate_values.items():
+        if step not in known:
+            asked.report(value, step)
+    with quiet_optuna():
+        asked.study.tell(
+            asked, trial.calibrated_error if trial.state == "complete" else None, STATES[trial.state]
+        )
+
+
+def memory_study(sampler: BaseSampler | None = None, pruner: BasePruner | None = None) -> optuna.Study:
+    with quiet_optuna():
+        return optuna.create_study(study_name="memory", sampler=sampler or RandomSampler(), pruner=pruner)
+
+
+def _frozen(setup: Setup, trial: Trial, error: float, steps: dict[int, float], *, clip: bool) -> FrozenTrial:
+    """A value can lie outside the space, if a user enqueued it or the time budget set it.
+
+    It is then clipped, or else its range is widened to hold it. Optuna cannot widen a list of choices, so
+    that key is left out.
     """
     params, searched = {}, {}
     for key in setup.searched:
@@ -42,13 +72,12 @@ def frozen_trial(setup: Setup, trial: Trial, scores: Sequence[float], *, clip: b
                 dimension = Range(min(dimension.low, value), max(dimension.high, value), dimension.log)
         if dimension.nearest(value) == value:
             params[key], searched[key] = _to_scalar(value), _distribution(dimension)
-    is_complete = trial.state == "complete"
     return FrozenTrial(
         number=trial.number,
         trial_id=-1,
         state=STATES[trial.state],
-        value=fmean(scores) if is_complete else None,
-        intermediate_values={} if is_complete else dict(enumerate(scores)),
+        value=error if trial.state == "complete" else None,
+        intermediate_values=steps,
         params=params,
         distributions=searched,
         user_attrs={},

@@ -1,7 +1,8 @@
 """The record: everything that is known about a study. It is stored as JSON, so a change needs a migration."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cached_property
+from itertools import accumulate
 from math import inf
 from statistics import fmean, stdev
 from typing import Any, Literal
@@ -11,6 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from nncore.health import Health
 from nncore.recipe import Recipe
 from sweeps.columns.schema import Schema
+from sweeps.config.presets import is_active
 from sweeps.config.space import Params, SpaceField, make_recipe
 from sweeps.config.spec import Spec
 from sweeps.errors import SweepsError
@@ -19,6 +21,10 @@ from sweeps.store.folder import FORMAT
 # Where a trial's recipe came from: the sampler, the preset's portfolio, an earlier study,
 # a good trial that is run again with more epochs, or a user's `enqueue_trial`.
 Origin = Literal["sampled", "portfolio", "inherited", "longer", "enqueued"]
+Factors = dict[int, float]  # on the outputs of trials, by their positions
+
+# What a pruner sees counts in tenths of a fold's training. Probes train the first fold for only these.
+FOLD_STEP, PROBE_STEPS = 10, (1, 3)
 
 
 class Stored(BaseModel):
@@ -46,6 +52,11 @@ class Trial(Stored):
     train_scores: tuple[float, ...] = ()
     dev_scores: tuple[float, ...] = ()
     calibrated_scores: tuple[float, ...] = ()  # dev scores after temperature scaling; they steer the search
+    probe_scores: tuple[float, ...] = ()  # the same after each of PROBE_STEPS, if it was probed
+    stopped_after: int | None = (
+        None  # epochs, if a probe pruned it; its one fold's scores are then from there
+    )
+    blend: Factors = Field(default_factory=dict)  # the best one of the trials up to this one
     curves: Curves | None = None
     health: Health | None = None
     failure: str | None = None  # why it diverged or failed
@@ -67,6 +78,10 @@ class Trial(Stored):
     @cached_property
     def calibrated_error(self) -> float:
         return fmean(self.calibrated_scores or [inf])
+
+    @property
+    def intermediate_values(self) -> dict[int, float]:
+        return intermediate_values(self.probe_scores, () if self.stopped_after else self.calibrated_scores)
 
     @property
     def dev_spread(self) -> float:
@@ -101,6 +116,10 @@ class Setup(Stored):
     @property
     def searched(self) -> list[str]:
         return [key for key, dimension in self.space.items() if dimension.is_searched]
+
+    def varied(self, trial: Trial) -> Params:
+        """The trial's values of the searched keys, without those that have no effect on it."""
+        return {key: trial.params[key] for key in self.searched if is_active(key, trial.params)}
 
 
 class Reference(Stored):
@@ -165,6 +184,12 @@ class Record(Stored):
     def current_result(self) -> Result | None:
         """The latest result, unless trials were added since."""
         return self.result if self.result and self.result.trials == len(self.trials) else None
+
+
+def intermediate_values(probe_scores: Sequence[float], fold_scores: Sequence[float]) -> dict[int, float]:
+    """By step: each probe's error, and after each fold the mean error of the folds so far."""
+    means = {FOLD_STEP * folds: total / folds for folds, total in enumerate(accumulate(fold_scores), 1)}
+    return dict(zip(PROBE_STEPS, probe_scores, strict=False)) | means
 
 
 def rank_by_calibrated_error(trials: Iterable[Trial]) -> list[Trial]:

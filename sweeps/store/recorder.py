@@ -12,9 +12,9 @@ from optuna.trial import FrozenTrial, TrialState
 from nncore.arrays import Array
 from sweeps.store.candidates import candidates, save_candidate
 from sweeps.store.folder import Manifest, StudyFolder
-from sweeps.store.optuna_trials import frozen_trial
+from sweeps.store.optuna_trials import stored_trial
 from sweeps.store.reading import TRIAL_KEY, own_trial
-from sweeps.store.record import Record, Reference, Result, Setup, Trial, rank_by_calibrated_error
+from sweeps.store.record import Factors, Record, Reference, Result, Setup, Trial, rank_by_calibrated_error
 
 
 class Recorder:
@@ -28,12 +28,21 @@ class Recorder:
         self._study = optuna.load_study(study_name=name, storage=storage)
         self._next_number = 1 + max((trial.number for trial in record.trials), default=-1)
 
+    @property
+    def candidates(self) -> list[Trial]:
+        return candidates(self.leaders, self._recent_blends)
+
+    @property
+    def _recent_blends(self) -> list[Factors]:
+        """Those that a trial which is still to run may be judged against."""
+        return [trial.blend for trial in self.record.trials[-self.record.setup.parallel_trials :]]
+
     def add(self, trial: Trial, outputs: Sequence[Array], weights: Sequence[Array]) -> None:
         """Stores a trial with each fold's dev outputs and weights. Optuna gives it its number."""
         leaders = list(self.leaders)
         if trial.state == "complete":
             insort(leaders, trial, key=lambda each: each.calibrated_error)
-        kept = {each.position for each in candidates(leaders)}
+        kept = {each.position for each in candidates(leaders, [*self._recent_blends, trial.blend])}
         if trial.position in kept:
             save_candidate(self.folder, trial, outputs, weights)
         is_awaited = trial.origin == "enqueued" and trial.number in self.enqueued()
@@ -80,10 +89,10 @@ class Recorder:
                 self._finish(trial)
                 self.record = self.record.changed(trials=(*self.record.trials, trial))
         self.leaders = rank_by_calibrated_error(self.record.trials)
-        self._delete_weights_except({each.position for each in candidates(self.leaders)})
+        self._delete_weights_except({each.position for each in self.candidates})
 
     def _append(self, trial: Trial) -> int:
-        frozen = frozen_trial(self.record.setup, trial, trial.dev_scores, clip=False)
+        frozen = stored_trial(self.record.setup, trial)
         frozen.user_attrs = {TRIAL_KEY: _to_json(trial)}
         self._study.add_trial(frozen)
         for number in count(self._next_number):  # other programs may have added trials before this one
@@ -96,7 +105,7 @@ class Recorder:
     def _finish(self, trial: Trial) -> int:
         """Fills in a waiting trial. That takes several transactions, so the first holds all of the trial."""
         storage, trial_id = self._storage, self._trial_id(trial.number)
-        frozen = frozen_trial(self.record.setup, trial, trial.dev_scores, clip=False)
+        frozen = stored_trial(self.record.setup, trial)
         storage.set_trial_user_attr(trial_id, TRIAL_KEY, _to_json(trial))
         storage.set_trial_state_values(trial_id, TrialState.RUNNING)
         for key in frozen.params.keys() - storage.get_trial_params(trial_id).keys():

@@ -52,7 +52,9 @@ class SearchFigures:
             chart.line(curves.epochs, curves.train, BLUE)
             chart.line(curves.epochs, curves.dev, ORANGE)
             title = f"Trial {trial.number}: {VERDICT_NAMES[self.verdicts[trial.number].label]}"
-            recipe = (f"{key}\N{NO-BREAK SPACE}{format_param(trial.params[key])}" for key in setup.searched)
+            recipe = (
+                f"{key}\N{NO-BREAK SPACE}{format_param(value)}" for key, value in setup.varied(trial).items()
+            )
             figures.append(Figure(title, chart, ", ".join(recipe), legend))
         return figures
 

@@ -2,13 +2,13 @@ import numpy as np
 import pytest
 
 from sweeps.data.dataset import MISSING_LEVEL, UNSEEN_LEVEL, Dataset, Features
-from sweeps.data.preprocessing import MAX_EMBEDDED_LEVELS, fit_preprocessor
+from sweeps.data.preprocessing import MAX_EMBEDDED_LEVELS, Encoding, fit_preprocessor
 
 
 def fitted(features, scaling="standard"):
     rows = np.arange(len(features.numbers))
     return fit_preprocessor(
-        Dataset(features, 0 * rows, 2, None, None, (), rows[:0]), range(len(rows)), scaling
+        Dataset(features, 0 * rows, 2, None, None, (), rows[:0]), range(len(rows)), Encoding(scaling)
     )
 
 
@@ -34,7 +34,7 @@ def test_robust_scaling_shrugs_off_an_outlier_and_clips_smoothly():
     np.testing.assert_allclose(encoded[:, 0], [0, 1 / np.sqrt(1 + 1 / 9), 3], atol=1e-4)
 
 
-@pytest.mark.parametrize("scaling", ["standard", "robust", "none"])
+@pytest.mark.parametrize("scaling", ["standard", "robust", "quantile", "none"])
 @pytest.mark.parametrize(
     "values", [(1e308, -1e308, 0, 1e308), (5, 5, 5), (np.nan, np.nan), (0, 0, 0, 1e-310)]
 )
@@ -55,3 +55,12 @@ def test_only_levels_seen_in_training_get_an_input():
 def test_a_huge_vocabulary_is_one_bounded_embedding():
     layout = fitted(codes(*np.repeat(np.arange(30_000), 3))).layout(2)
     assert (layout.columns, layout.vocabularies) == (1, (MAX_EMBEDDED_LEVELS + 1,))
+
+
+def test_quantile_scaling_makes_a_skewed_column_normal_and_bounds_new_values():
+    values = np.exp(2 * np.random.default_rng(0).normal(size=2000))
+    preprocessor = fitted(numbers(*values), "quantile")
+    np.testing.assert_allclose(
+        preprocessor.transform(numbers(*np.exp([-2, 0, 2])))[:, 0], [-1, 0, 1], atol=0.1
+    )
+    assert abs(preprocessor.transform(numbers(-1e9, 1e9))).max() < 3.2

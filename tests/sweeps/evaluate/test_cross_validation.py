@@ -6,7 +6,7 @@ import pytest
 
 from nncore import DivergedError, Recipe
 from sweeps.config.spec import DataSpec, ValidationSpec
-from sweeps.data.preprocessing import fit_transform
+from sweeps.data.preprocessing import Encoding, fit_transform
 from sweeps.data.splits import split
 from sweeps.data.table import read_table
 from sweeps.evaluate.cross_validation import Job, evaluate_folds, target_transform
@@ -42,13 +42,19 @@ def test_dev_and_test_rows_change_no_preprocessing_and_no_weight(seed):
     frame.loc[unseen] = random_rows(rng, len(unseen), prefix="new", scale=1e3).set_axis(unseen)
     frame.loc[unseen[:5], "a"] = np.nan
     changed = replace(dataset(frame), folds=data.folds, test=data.test)
-    scaling, embedding = ["standard", "robust"][seed % 2], ["none", "piecewise", "periodic"][seed % 3]
-    job = Job(
-        Recipe(hidden=(8,), epochs=3, patience=seed % 2, scaling=scaling, embedding=embedding, dropout=0.2),
-        RMSE,
+    scaling, embedding = (
+        ["standard", "robust", "quantile"][seed // 2],
+        ["none", "piecewise", "periodic"][seed % 3],
     )
+    recipe = Recipe(
+        hidden=(8,), epochs=3, patience=seed % 2, scaling=scaling, embedding=embedding, dropout=0.2
+    )
+    recipe = replace(
+        recipe, activation="matern" if seed > 3 else "relu", target_encoding=["none", "pairs"][seed % 2]
+    )
+    job, encoding = Job(recipe, RMSE), Encoding.of(recipe)
 
-    np.testing.assert_array_equal(*(fit_transform(each, fold, scaling, None)[1] for each in (data, changed)))
+    np.testing.assert_array_equal(*(fit_transform(each, fold, encoding, None)[1] for each in (data, changed)))
     [before], [after] = evaluate_folds(data, job, [fold]), evaluate_folds(changed, job, [fold])
     np.testing.assert_array_equal(before.weights, after.weights)
     assert before.train_error == after.train_error

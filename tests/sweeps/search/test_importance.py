@@ -5,7 +5,7 @@ import pytest
 
 from sweeps.config.space import parse_space
 from sweeps.search.importance import importance
-from sweeps.store.record import Trial
+from sweeps.store.record import Setup, Trial
 
 SPACE = {
     "learning_rate": {"low": 1e-9, "high": 1},
@@ -22,7 +22,7 @@ def record(count, error):
         params = {"learning_rate": rng.random(), "dropout": rng.uniform(0, 0.9), "hidden": hidden}
         state, scores = ("diverged", []) if error(params) is None else ("complete", [error(params)] * 2)
         trials.append(Trial(number=3 * index, state=state, params=params, dev_scores=scores))
-    setup = SimpleNamespace(space=parse_space(SPACE), searched=list(SPACE), constant_scores=[2.0])
+    setup = Setup.model_construct(space=parse_space(SPACE), constant_scores=[2.0])
     return SimpleNamespace(trials=trials, best=min(trials, key=lambda trial: trial.dev_error), setup=setup)
 
 

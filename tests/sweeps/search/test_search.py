@@ -6,9 +6,7 @@ import pytest
 import sweeps
 from sweeps import SweepsError
 from sweeps.config.presets import PRESETS, Preset, one_of
-from sweeps.search.pruner import should_prune
 from sweeps.store import candidates
-from sweeps.store.record import Trial
 
 
 def run(folder, source="builtin:saddle", **options):
@@ -52,24 +50,6 @@ def test_a_study_in_which_everything_diverges_says_so(tmp_path):
     assert study.summary()["best_trial"] is None
     with pytest.raises(SweepsError, match="no complete trial"):
         study.predict(pd.DataFrame({"x1": [0], "x2": [0]}))
-
-
-def test_a_hopeless_trial_is_pruned_and_cannot_win(tmp_path):
-    space = {"learning_rate": [1e-2, 1e-7], "hidden": [200, 200], "epochs": 4}
-    record = run(tmp_path, sampler="grid", parallel_trials=1, space=space).record
-    assert [(trial.state, len(trial.dev_scores)) for trial in record.trials] == [
-        ("complete", 5),
-        ("pruned", 1),
-    ]
-    assert list(record.result.members) == [0]
-
-
-def test_pruning_is_paired_so_a_hard_fold_is_not_held_against_a_trial():
-    scores = [(0.9, 0.2, 0.2), (0.91, 0.21, 0.2), (0.9, 0.21, 0.22)]
-    leaders = [Trial(number=0, state="complete", params={}, calibrated_scores=each) for each in scores]
-    assert not should_prune([0.905], leaders)
-    assert should_prune([0.97], leaders)
-    assert should_prune([0.9, 0.3], leaders)
 
 
 def test_only_the_best_trials_keep_their_weights(tmp_path, monkeypatch):
