@@ -1,16 +1,15 @@
 """Test error after a fixed time, on a folder of tables.
 
-    python -m benchmarks.accuracy TABLES --time 60 [--test-fraction 0] [--peers peers.jsonl] [--validate]
+    python -m benchmarks.accuracy TABLES --time 60 [--peers FILE...] [--validate] [OPTIONS OF RUN]
 
 Each table is a folder with train.csv.gz, test.csv.gz and about.json, which names its "target" and "task".
-Each line of the peers' file has "table", "peer" and "loss". With --validate the test rows stay unread, and
-a fifth of the training rows stands in for them: use that to choose defaults.
+Each line of a peers' file has "table", "peer" and "loss". With --validate the test rows stay unread, and
+a quarter of the training rows stands in for them: use that to choose defaults.
 """
 
 import argparse
 import json
 from pathlib import Path
-from statistics import geometric_mean
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -19,22 +18,30 @@ import pandas as pd
 
 from benchmarks.common import sweeps
 
+VALIDATION_FRACTION = 0.25
 
-def measure(table: Path, seconds: float, test_fraction: float, validate: bool) -> dict[str, Any]:
+
+def read_as_text(path: Path) -> pd.DataFrame:
+    return pd.read_csv(path, dtype=str, keep_default_na=False)
+
+
+def measure(table: Path, seconds: float, validate: bool, options: list[str]) -> dict[str, Any]:
     about = json.loads((table / "about.json").read_text())
     task = "regression" if about["task"] == "regression" else "classification"
-    options = ["--target", about["target"], "--task", task, "--time", seconds, "--workers", 2, "--json"]
-    options += ["--test-fraction", 0.2 if validate else test_fraction]
+    fixed = ["--target", about["target"], "--task", task, "--time", seconds, "--workers", 2, "--json"]
     with TemporaryDirectory() as folder:
-        took, out = sweeps(folder, "run", table / "train.csv.gz", *options)
-        study = json.loads(out)
-        row = {"table": table.name, "time": seconds, "took": round(took, 1), "trials": len(study["trials"])}
-        row |= {"best_dev": study["dev_error"], "expected": study["expected_error"]}
+        train, test = table / "train.csv.gz", table / "test.csv.gz"
         if validate:
-            return row | {"loss": study["test_error"]}
-        sweeps(folder, "predict", "train", table / "test.csv.gz", "--out", "out.parquet")
-        predicted = pd.read_parquet(Path(folder, "out.parquet"))
-    truth = pd.read_csv(table / "test.csv.gz", dtype=str, keep_default_na=False)[about["target"]]
+            rows, train, test = read_as_text(train), Path(folder, "train.csv"), Path(folder, "test.csv")
+            held_out = rows.sample(frac=VALIDATION_FRACTION, random_state=0)
+            rows.drop(held_out.index).to_csv(train, index=False)
+            held_out.to_csv(test, index=False)
+        took, out = sweeps(folder, "run", train, *fixed, *options)
+        sweeps(folder, "predict", "train", test, "--out", "out.parquet")
+        predicted, truth = pd.read_parquet(Path(folder, "out.parquet")), read_as_text(test)[about["target"]]
+    study = json.loads(out)
+    row = {"table": table.name, "time": seconds, "took": round(took, 1), "trials": len(study["trials"])}
+    row |= {"best_dev": study["dev_error"], "expected": study["expected_error"]}
     if task == "regression":
         return row | {"loss": float(np.sqrt(np.mean((predicted.prediction - truth.astype(float)) ** 2)))}
     on_truth = sum(predicted[name] * (name == "p_" + truth) for name in predicted.columns[1:])
@@ -46,25 +53,24 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("tables", type=Path)
     parser.add_argument("--time", type=float, default=60)
-    parser.add_argument("--test-fraction", type=float, default=0.2, help="of the training rows, as in `run`")
-    parser.add_argument("--peers", type=Path)
+    parser.add_argument("--peers", type=Path, nargs="+", default=[])
     parser.add_argument("--only", nargs="+", metavar="TABLE")
     parser.add_argument("--validate", action="store_true")
-    args = parser.parse_args()
+    args, options = parser.parse_known_args()
 
     losses = {}
     for about in sorted(args.tables.resolve().glob("*/about.json")):
         if not args.only or about.parent.name in args.only:
-            row = measure(about.parent, args.time, args.test_fraction, args.validate)
+            row = measure(about.parent, args.time, args.validate, options)
             losses[row["table"]] = row["loss"]
             print(json.dumps(row), flush=True)
-    if args.peers and not args.validate:
-        peers = pd.read_json(args.peers, lines=True).pivot(index="table", columns="peer", values="loss")
+    for path in [] if args.validate else args.peers:
+        peers = pd.read_json(path, lines=True).pivot(index="table", columns="peer", values="loss")
         for peer, ratios in peers.rdiv(pd.Series(losses), axis=0).items():
-            if known := ratios.dropna().tolist():
-                print(
-                    json.dumps({"peer": peer, "tables": len(known), "ratio": round(geometric_mean(known), 3)})
-                )
+            known = ratios.dropna()
+            means = {"ratio": np.exp(np.log(known).mean()), "median": known.median(), "worst": known.max()}
+            counts = {"peer": peer, "tables": len(known), "wins": int((known < 1).sum())}
+            print(json.dumps(counts | {key: round(value, 3) for key, value in means.items()}))
 
 
 if __name__ == "__main__":

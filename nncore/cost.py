@@ -28,7 +28,7 @@ def training_seconds(
         units, inputs = min(recipe.hidden[0], rows // 2), architecture.inputs * recipe.skip
         draft = _solving_cost(architecture, min(rows, radial.DRAFT_ROWS), min(units, radial.DRAFT_UNITS), 0)
         last = _solving_cost(architecture, min(rows, radial.MAX_ROWS), units, inputs)
-        return NANOSECOND * (0.7 * draft * drafts + last)
+        return NANOSECOND * (draft * drafts + 1.4 * last)
     steps, batch_rows = batch_shape(rows, recipe.batch_size)
     steps *= recipe.epochs if epochs is None else epochs
     moves = layout.image is not None and any((recipe.shift, recipe.zoom, recipe.rotation, recipe.mirror))

@@ -19,11 +19,11 @@ from benchmarks.portfolio.recipes import draw
 from benchmarks.portfolio.replay import StoredTable, load_store
 from sweeps.config.presets import PORTFOLIOS
 
-LENGTH = 24
+LENGTH = 32
 TYPICAL_REGRET = 0.03  # far larger ones count by their logarithm, so that no one table decides
-OTHER_SIZE_WEIGHT = 0.3  # of the tables that a portfolio is not for
-COST_POWER = 0.7
-BUDGETS = 2, 5, 15  # core-seconds
+OTHER_SIZE_WEIGHT = 0.6  # of the tables that a portfolio is not for
+COST_POWER = 0.6
+BUDGETS = 3, 7, 20  # core-seconds
 QUARTERS = 4
 
 

@@ -1,4 +1,4 @@
-"""The recipes that a portfolio is chosen from. Each is drawn from its number alone."""
+"""The recipes that a portfolio is chosen from. Each goes by its number."""
 
 from math import exp, log
 from random import Random
@@ -6,10 +6,120 @@ from random import Random
 from sweeps.config.space import Params
 
 LONG_EVERY = 24  # one in this many trains for long, which only large tables with little noise repay
+DRAWN = 150
+
+# Random draws seldom get everything right at once. These join what did well in the draws.
+MLP = {"activation": "relu", "learning_rate": 0.025, "scaling": "robust", "target_encoding": "levels"}
+RADIAL = MLP | {"activation": "matern", "depth": 1, "dropout": 0.0, "lambda": 0.2, "skip": True, "epochs": 5}
+SHARP, QUANTILE = {"sharp_bins": True, "bins": 1.5}, {"scaling": "quantile"}
+DESIGNED: list[Params] = [
+    MLP
+    | QUANTILE
+    | {"width": 96, "depth": 3, "lambda": 0.15, "dropout": 0.03, "epochs": 0.8, "batch_size": 0.5},
+    MLP
+    | SHARP
+    | {
+        "width": 96,
+        "depth": 2,
+        "lambda": 0.12,
+        "dropout": 0.05,
+        "epochs": 0.6,
+        "target_encoding": "values",
+        "learning_rate": 0.022,
+    },
+    MLP
+    | SHARP
+    | QUANTILE
+    | {
+        "width": 64,
+        "depth": 2,
+        "lambda": 0.2,
+        "dropout": 0.1,
+        "epochs": 0.5,
+        "target_encoding": "pairs",
+        "scale_decay": 1.0,
+        "learning_rate": 0.023,
+    },
+    MLP
+    | {
+        "width": 128,
+        "depth": 3,
+        "lambda": 0.14,
+        "dropout": 0.05,
+        "epochs": 1.2,
+        "batch_size": 0.5,
+        "embedding": "periodic",
+        "frequency": 0.5,
+        "learning_rate": 0.027,
+    },
+    MLP
+    | {
+        "width": 128,
+        "depth": 2,
+        "lambda": 0.16,
+        "dropout": 0.1,
+        "epochs": 1,
+        "log_target": True,
+        "learning_rate": 0.024,
+    },
+    MLP
+    | {
+        "width": 64,
+        "depth": 2,
+        "lambda": 0.3,
+        "dropout": 0.2,
+        "epochs": 0.4,
+        "target_encoding": "triples",
+        "scale_decay": 1.0,
+        "learning_rate": 0.028,
+    },
+    MLP
+    | SHARP
+    | {
+        "width": 48,
+        "depth": 2,
+        "lambda": 0.1,
+        "dropout": 0.0,
+        "epochs": 1.2,
+        "scale_decay": 0.15,
+        "skip": True,
+        "learning_rate": 0.021,
+    },
+    MLP
+    | QUANTILE
+    | {
+        "width": 128,
+        "depth": 3,
+        "lambda": 0.2,
+        "dropout": 0.06,
+        "epochs": 1.5,
+        "batch_size": 0.5,
+        "embedding_size": 8,
+        "target_encoding": "values",
+        "learning_rate": 0.026,
+    },
+    MLP
+    | {
+        "width": 64,
+        "depth": 2,
+        "lambda": 0.4,
+        "dropout": 0.3,
+        "epochs": 0.4,
+        "activation": "gelu",
+        "scale_decay": 4.0,
+        "learning_rate": 0.029,
+    },
+    RADIAL | QUANTILE | {"width": 256, "learning_rate": 0.03},
+    RADIAL | {"width": 224, "learning_rate": 0.032, "target_encoding": "pairs"},
+    RADIAL | {"width": 192, "learning_rate": 0.035, "bandwidth": 1.5, "log_target": True},
+]
+RECIPES = DRAWN + len(DESIGNED)
 
 
 def draw(number: int) -> Params:
-    """A third are radial networks. Epochs, batch size and bins are as `TableShape.scaled` takes them."""
+    """A third of those drawn are radial. Epochs, batch size and bins are as `TableShape.scaled` takes them."""
+    if number >= DRAWN:
+        return DESIGNED[number - DRAWN]
     rng = Random(number)
 
     def between(low: float, high: float) -> float:

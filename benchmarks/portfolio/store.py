@@ -1,6 +1,6 @@
 """Trains many recipes on many tables once, and stores their out-of-fold outputs and their cost.
 
-    python -m benchmarks.portfolio.store TABLES STORE [--recipes 150]
+    python -m benchmarks.portfolio.store TABLES STORE
 
 TABLES is as for benchmarks.accuracy, and only the training rows are read. A stored recipe is passed over.
 """
@@ -14,7 +14,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.portfolio.recipes import draw
+from benchmarks.portfolio.recipes import RECIPES, draw
 from nncore import DivergedError
 from sweeps.config.presets import tuned
 from sweeps.config.space import make_recipe
@@ -75,7 +75,6 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("tables", type=Path)
     parser.add_argument("store", type=Path)
-    parser.add_argument("--recipes", type=int, default=150)
     args = parser.parse_args()
     from benchmarks.portfolio.store import add_recipes  # by this name, the workers can import it
 
@@ -85,7 +84,7 @@ def main() -> None:
         if not folder.exists():
             add_table(about.parent, folder)
     with ProcessPool(usable_cores()) as pool:
-        futures = {pool.submit(add_recipes, folder, range(args.recipes)): folder for folder in folders}
+        futures = {pool.submit(add_recipes, folder, range(RECIPES)): folder for folder in folders}
         for future in as_completed(futures):
             future.result()
             print(futures[future].name, flush=True)

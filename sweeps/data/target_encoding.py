@@ -133,8 +133,9 @@ def _inputs(statistics: Array, crosses: Array) -> Array:
 
 def _keys(features: Features, crosses: Array) -> Array:
     """A hash of each row's values in each cross, (crosses, rows)."""
-    numbers = features.numbers[:, :MAX_NUMBERS]
-    values = np.hstack([features.codes, np.where(np.isnan(numbers), np.inf, numbers + 0.0)])
+    with np.errstate(over="ignore"):  # formats differ in the last digits of a float
+        numbers = features.numbers[:, :MAX_NUMBERS].astype(np.float32) + np.float32(0)  # -0 becomes 0
+    values = np.hstack([features.codes, np.where(np.isnan(numbers), np.inf, numbers)], dtype=np.float64)
     hashes = np.zeros((values.shape[1] + 1, len(values)), np.uint64)  # the last is for the filling
     hashes[:-1] = _mix(_mix(values.view(np.uint64).T) + np.arange(values.shape[1], dtype=np.uint64)[:, None])
     return np.asarray((hashes >> 32).astype(np.uint32)[crosses].sum(axis=1, dtype=np.uint32))

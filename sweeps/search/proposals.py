@@ -150,7 +150,11 @@ class Proposer:
 
     def _filled(self, changes: Params) -> Params:
         """The typical recipe with these changes, moved into the space."""
-        return conformed(nearest_point(self._setup.space, self._preset.typical | changes))
+        wanted = self._preset.typical | changes
+        params = nearest_point(self._setup.space, wanted)
+        if self._sets_epochs and is_radial(params):  # the preset's range of epochs is for the others
+            params["epochs"] = wanted["epochs"]
+        return conformed(params)
 
     def _fitting(self, wanted: Proposal, cost: float, *, must_start: bool) -> Proposal | None:
         """The proposal cut to this cost, unless that leaves it too few of its epochs."""

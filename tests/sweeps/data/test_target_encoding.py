@@ -69,3 +69,12 @@ def test_each_kind_adds_to_the_one_before_and_numbers_that_never_repeat_are_left
     kinds = choose_crosses(features(rng.integers([30, 3], size=(500, 2)), numbers), 1)
     assert (kinds["none"], kinds["levels"], kinds["values"]) == ([], [(0,)], [(0,), (2,)])
     assert kinds["pairs"][2:] == [(2, 0), (2, 1), (0, 1)] and kinds["triples"][5:] == [(2, 0, 1)]
+
+
+def test_a_number_is_the_same_value_when_it_comes_as_float32():
+    numbers = np.random.default_rng(0).integers(20, size=(400, 1)) / 10
+    encoder, _ = fit(features(np.empty((400, 0)), numbers), [(0,)], numbers[:, 0] > 1)
+    rounded = numbers.astype("f").astype(float)
+    np.testing.assert_array_equal(
+        *(encoder.transform(features(np.empty((400, 0)), x)) for x in (numbers, rounded))
+    )
