@@ -30,7 +30,8 @@ lint: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: .venv/installed-dev
+bench: .venv/installed-dev .venv-jax/installed
+	$(BIN)/python -m benchmarks.speed --peers-python .venv-jax/bin/python --peers jax sklearn
 	$(BIN)/python -m benchmarks.latency
 	$(BIN)/python -m benchmarks.scaling
 	$(if $(TABLES),$(BIN)/python -m benchmarks.accuracy "$$TABLES")
@@ -39,6 +40,11 @@ bench: .venv/installed-dev
 	$(PYTHON) -m venv --clear .venv-oldest
 	sed -n 's/^    "\([a-z0-9-]*\)>=\([0-9.]*\)",.*/\1==\2/p' pyproject.toml > .venv-oldest/floors.txt
 	.venv-oldest/bin/python -m pip install --quiet --constraint .venv-oldest/floors.txt --editable '.[test]'
+	@touch $@
+
+.venv-jax/installed:
+	$(PYTHON) -m venv --clear .venv-jax
+	.venv-jax/bin/python -m pip install --quiet jax optax optuna mlflow
 	@touch $@
 
 $(BIN)/python:

@@ -1,7 +1,6 @@
-"""What each part of the search gains. Everything here is scored by cross-validation, never on test rows.
+"""What each part of a recipe gains. Everything here is scored by cross-validation, never on test rows.
 
 python -m benchmarks.parts recipe TABLES [--only TABLE...]
-python -m benchmarks.parts pruning TABLES [--only TABLE...] [--preset plain] [--trials N]
 python -m benchmarks.parts augmentation
 python -m benchmarks.parts coins
 """
@@ -80,18 +79,6 @@ def recipe(chosen: list[dict[str, Any]]) -> None:
         print(f"without {name}: error {error:+.1%}, time {time:+.0%}")
 
 
-def pruning(chosen: list[dict[str, Any]], preset: str, trials: int) -> None:
-    for table in chosen:
-        options = {"target": table["target"], "task": table["task"], "parallel_trials": 3}
-        options |= {"preset": preset, "trials": trials}
-        on, off = (study(table["path"], prune=prune, **options) for prune in (True, False))
-        seconds = [sum(trial.seconds for trial in each.trials) for each in (on, off)]
-        print(
-            f"{Path(table['path']).parent.name}: best dev error {on.best.dev_error:.4g} in {seconds[0]:.0f} "
-            f"core-s with pruning, {off.best.dev_error:.4g} in {seconds[1]:.0f} without"
-        )
-
-
 def augmentation() -> None:
     still = {"shift": 0.0, "zoom": 0.0, "rotation": 0.0}
     for name, space in {"none": still, "noise": still | {"noise": 0.15}, "shift, zoom, rotation": {}}.items():
@@ -113,15 +100,11 @@ def coins(count: int = 20) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("part", choices=["recipe", "pruning", "augmentation", "coins"])
+    parser.add_argument("part", choices=["recipe", "augmentation", "coins"])
     parser.add_argument("tables", type=Path, nargs="?")
     parser.add_argument("--only", nargs="+", metavar="TABLE")
-    parser.add_argument("--preset", default="tuned")
-    parser.add_argument("--trials", type=int, default=16)
     args = parser.parse_args()
     if args.part == "recipe":
         recipe(list(tables(args.tables, args.only)))
-    elif args.part == "pruning":
-        pruning(list(tables(args.tables, args.only)), args.preset, args.trials)
     else:
         {"augmentation": augmentation, "coins": coins}[args.part]()

@@ -37,6 +37,8 @@ from sweeps.search.setup import (
     new_setup,
     resumed_setup,
     splits_differently,
+    with_default_folds,
+    with_folds,
 )
 from sweeps.search.space import trial_limit
 from sweeps.store.database import Database
@@ -98,8 +100,10 @@ def run_study(request: Request, progress: Progress) -> tuple[StudyFolder, Record
             spec, stored = spec.model_copy(update={"name": name}), _stored_setup(request, name)
         folder, new = StudyFolder(request.root, str(spec.name)), None
         if stored:
+            spec = with_folds(spec, spec.validation.folds or stored.spec.validation.folds)
             _check_resumable(stored, spec, table)
         elif table:
+            spec = with_default_folds(spec, table, workers.slots)
             new = _plan_study(request, spec, table, workers, budget)
         if tracker := Tracker(folder, request.tracking_uri) if request.track else None:
             stack.callback(tracker.close)

@@ -117,7 +117,7 @@ RECIPES = DRAWN + len(DESIGNED)
 
 
 def draw(number: int) -> Params:
-    """A third of those drawn are radial. Epochs, batch size and bins are as `TableShape.scaled` takes them."""
+    """A third of the draws are radial. Epochs, batch size and bins are as `TableShape.scaled` takes them."""
     if number >= DRAWN:
         return DESIGNED[number - DRAWN]
     rng = Random(number)

@@ -195,7 +195,8 @@ def _fit_columns(
     else:
         fill, scale = np.reshape([_center_and_scale(column, scaling) for column in sample.T], (-1, 2)).T
     center, scale = (0 * fill, 0 * fill + 1) if scaling == "none" else (fill, scale)
-    ranked = ((sample - center) / scale).T if scaling == "quantile" and not image else []
+    with np.errstate(over="ignore"):
+        ranked = ((sample - center) / scale).T if scaling == "quantile" and not image else []
     quantiles = np.reshape([_normal_scores(column) for column in ranked], (-1, 2, QUANTILES))
     by_column = [_level_index(column[rows] - UNSEEN_LEVEL) for column in data.features.codes.T]
     indices = np.zeros((len(by_column), max(map(len, by_column), default=1)), np.int32)

@@ -104,6 +104,7 @@ def fit_target_encoder(
         keys.append(distinct[is_kept])
         totals[:-1] *= 1 - 1 / PARTS  # as much evidence as a training row's inputs had
         tables.append(_statistics(totals[:, is_kept], min_rows))
+    # The key 0 stands for no value, and keeps the table from being empty.
     known, first = np.unique(np.concatenate([np.zeros(1, np.uint32), *keys]), return_index=True)
     unknown = np.zeros((1, targets.shape[1] + 1), np.float32)
     statistics = np.vstack([unknown, *tables])[[*first, 0]].astype(np.float16)
@@ -137,7 +138,8 @@ def _keys(features: Features, crosses: Array) -> Array:
         numbers = features.numbers[:, :MAX_NUMBERS].astype(np.float32) + np.float32(0)  # -0 becomes 0
     values = np.hstack([features.codes, np.where(np.isnan(numbers), np.inf, numbers)], dtype=np.float64)
     hashes = np.zeros((values.shape[1] + 1, len(values)), np.uint64)  # the last is for the filling
-    hashes[:-1] = _mix(_mix(values.view(np.uint64).T) + np.arange(values.shape[1], dtype=np.uint64)[:, None])
+    columns = np.arange(1, len(hashes), dtype=np.uint64)[:, None]  # from 1, as 0 would hash to 0
+    hashes[:-1] = _mix(_mix(values.view(np.uint64).T) + columns)
     return np.asarray((hashes >> 32).astype(np.uint32)[crosses].sum(axis=1, dtype=np.uint32))
 
 

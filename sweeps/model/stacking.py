@@ -20,7 +20,7 @@ MAX_MEMBERS = 24
 MIN_FACTOR = 0.015  # of their sum; a member with less is not worth its time in training and prediction
 # Priors, in rows of evidence, that keep a few rows from being overfitted: that each factor is as its
 # trial's own error suggests, that the factors sum to 1, and that there is no bias.
-FACTOR_PRIOR, SUM_PRIOR, BIAS_PRIOR = 25.0, 50.0, 30.0
+FACTOR_PRIOR, SUM_PRIOR, BIAS_PRIOR = 25.0, 50.0, 20.0
 PRIOR_TEMPERATURE = 0.05  # a trial whose error is this share above the best is expected to get 1/e as much
 MAX_STEPS, MIN_STEP_GAIN = 30, 0.1  # of Newton's method; gains are in log-likelihood
 MIN_GAIN_OVER_CONSTANT = 2.0  # in a regression; with less, the constant itself is the model

@@ -88,8 +88,10 @@ class CostModel:
     def affordable_epochs(self, params: Params, cost: float) -> int:
         """The most epochs that `cost` pays for, which may be none."""
         now = self.cost(params)
-        if is_radial(params):  # its last epoch is most of the work
-            return params["epochs"] if now <= cost else 0
+        if is_radial(params):  # its cost is not in proportion to its epochs
+            return next(
+                (each for each in range(params["epochs"], 0, -1) if self.cost(params, each) <= cost), 0
+            )
         per_epoch = (now - self.cost(params, epochs=0)) / params["epochs"]
         epochs = floor(params["epochs"] + (cost - now) / per_epoch)
         while epochs > 0 and self.cost(params, epochs) > cost:  # stacking makes the cost not quite linear

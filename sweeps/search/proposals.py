@@ -95,11 +95,12 @@ class Proposer:
             return self._seeded(index, longer)
         limit = min(left, total * (PORTFOLIO_SHARE if index else FIRST_SHARE))
         for wanted in waiting:
-            if fitting := self._fitting(wanted, limit, must_start=not index):
+            if fitting := self._fitting(wanted, limit):
                 return self._seeded(index, fitting)
-        fitting = self._fitting(
-            self._sample(index, visible, SAMPLED_SHARE * total, left), left, must_start=not index
-        )
+        if not index:  # however little of it
+            first = self.propose(0, visible, left)
+            return first._replace(params=self._cut(first.params, limit))
+        fitting = self._fitting(self._sample(index, visible, SAMPLED_SHARE * total, left), left)
         return fitting and self._seeded(index, fitting)
 
     def enqueued(self, number: int, asked: dict[str, Any]) -> Proposal:
@@ -156,10 +157,10 @@ class Proposer:
             params["epochs"] = wanted["epochs"]
         return conformed(params)
 
-    def _fitting(self, wanted: Proposal, cost: float, *, must_start: bool) -> Proposal | None:
+    def _fitting(self, wanted: Proposal, cost: float) -> Proposal | None:
         """The proposal cut to this cost, unless that leaves it too few of its epochs."""
         epochs = self._costs.affordable_epochs(wanted.params, cost)
-        is_enough = must_start or epochs >= MIN_EPOCHS_SHARE * wanted.params["epochs"]
+        is_enough = epochs >= MIN_EPOCHS_SHARE * wanted.params["epochs"]
         return wanted._replace(params=self._cut(wanted.params, cost)) if is_enough else None
 
     def _cut(self, params: Params, cost: float) -> Params:

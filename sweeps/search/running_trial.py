@@ -12,6 +12,7 @@ from sweeps.evaluate.cross_validation import FoldResult
 from sweeps.search.proposals import Proposal
 from sweeps.store.record import FOLD_STEP, PROBE_STEPS, Curves, Trial, intermediate_values
 
+MIN_PROBED_COST = 0.3  # of a trial; a cheaper one is over before probing it would pay
 MAX_PRUNED_SHARE = 0.6  # of the folds; beyond it, finishing is worth the little that it costs
 
 
@@ -35,7 +36,7 @@ def plan_stages(
 ) -> list[Stage]:
     """A trial may be pruned between stacks of folds. `spread` splits the stacks, which changes no result."""
     stages = []
-    if prune and (stack < folds or folds == 1) and _can_be_probed(recipe):
+    if prune and cost >= MIN_PROBED_COST and _can_be_probed(recipe):
         for step in PROBE_STEPS:
             shortened = replace(recipe, epochs=recipe.epochs * step // FOLD_STEP)
             stages.append(

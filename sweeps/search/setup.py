@@ -16,6 +16,7 @@ from sweeps.config.space import dump_space
 from sweeps.config.spec import SearchSpec, Spec
 from sweeps.data.dataset import Dataset
 from sweeps.data.new_rows import label_values
+from sweeps.data.splits import SINGLE_SPLIT_ROWS
 from sweeps.data.table import Table
 from sweeps.errors import SweepsError, option
 from sweeps.evaluate.cross_validation import Job, constant_error
@@ -29,6 +30,8 @@ from sweeps.store.snapshot import checksums_of
 TRIALS_PER_WORKER, INDEPENDENT_TRIALS_PER_WORKER = 3, 12
 MAX_PARALLEL_TRIALS = 13  # or a third of the study, so that most of its trials have results to learn from
 INHERITED_TRIALS = 5
+HURRIED_FOLDS, MIN_HURRIED_ROWS = 3, 6000
+MAX_ROWS_PER_SECOND = 120  # of one worker, up to which a run has time for the usual folds
 MIN_POISSON_VARIATION = 0.3  # the target's standard deviation over its mean
 SPLIT_KEYS = {"folds", "repeats", "test_fraction"}
 
@@ -68,6 +71,25 @@ def default_parallel_trials(search: SearchSpec, workers: int, folds: int) -> int
         return INDEPENDENT_TRIALS_PER_WORKER * workers
     limit = max(MAX_PARALLEL_TRIALS, (search.trials or 0) // 3)
     return min(TRIALS_PER_WORKER * workers, 4 + ceil(2 * workers / folds), limit)
+
+
+def with_default_folds(spec: Spec, table: Table, slots: int) -> Spec:
+    """A run that has little time for its rows takes fewer folds, which leaves more for the final networks."""
+    seconds, rows = spec.search.time, table.own_rows
+    is_short = seconds and not spec.search.trials and rows >= MAX_ROWS_PER_SECOND * seconds * slots
+    if (
+        not is_short
+        or spec.validation.folds
+        or table.order is not None
+        or not MIN_HURRIED_ROWS <= rows < SINGLE_SPLIT_ROWS
+    ):
+        return spec
+    has_few_groups = table.groups is not None and table.groups.max() < MIN_HURRIED_ROWS // 100
+    return spec if has_few_groups else with_folds(spec, HURRIED_FOLDS)
+
+
+def with_folds(spec: Spec, folds: int | None) -> Spec:
+    return spec.model_copy(update={"validation": spec.validation.model_copy(update={"folds": folds})})
 
 
 def splits_differently(stored: Spec, asked: Spec) -> bool:

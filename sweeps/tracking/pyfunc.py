@@ -53,6 +53,7 @@ def requirements() -> list[str]:
     for module in modules:  # which grows meanwhile
         path = module.replace(".", "/")
         source = _sources().get(f"{path}.py") or _sources().get(f"{path}/__init__.py", "")
+        source = re.sub(r"(?m)^if TYPE_CHECKING:.*\n(?: .*\n|\n)*", "", source)
         for indent, imported, name in re.findall(
             r"(?m)^( *)(?:from|import) ([\w.]+)(?: import (\w+))?", source
         ):

@@ -2,12 +2,16 @@
 
 from types import SimpleNamespace
 
+import numpy as np
+import pandas as pd
 import pytest
 
 import sweeps
+from sweeps.config.space import is_radial
 from sweeps.search import budget as budget_module
 from sweeps.search.budget import Budget
 from sweeps.search.costs import CostModel
+from sweeps.search.final_training import plan_networks
 from sweeps.search.proposals import Proposer
 from sweeps.store.folder import StudyFolder
 from sweeps.store.record import Trial
@@ -51,33 +55,61 @@ def tuned(tmp_path_factory):
     return Proposer(setup, costs), costs
 
 
-def trial(number, proposal, error):
+def trial(number, proposal, error, blend=None):
     fields = {"params": proposal.params, "origin": proposal.origin, "parent": proposal.parent}
-    return Trial(number=number, state="complete", dev_scores=[error], calibrated_scores=[error], **fields)
+    scores = {"dev_scores": [error], "calibrated_scores": [error], "blend": blend or {}}
+    return Trial(number=number, state="complete", **scores, **fields)
 
 
-def test_the_first_trial_is_cut_to_a_small_share_of_the_run(tuned):
+def dense_entries(proposer):
+    return [
+        each for each in (proposer.propose(index, []) for index in range(15)) if not is_radial(each.params)
+    ]
+
+
+def test_the_first_trial_takes_a_small_share_of_the_run(tuned):
     proposer, costs = tuned
-    whole = proposer.propose_in_time(0, [], [], total=1000, left=1000).params
-    total = 8 * costs.cost(whole)
-    cut = proposer.propose_in_time(0, [], [], total=total, left=total).params
-    assert cut["epochs"] < whole["epochs"] and costs.cost(cut) <= 0.08 * total
+    first = proposer.propose_in_time(0, [], [], total=1000, left=1000).params
+    total = 8 * costs.cost(first)
+    assert costs.cost(proposer.propose_in_time(0, [], [], total, total).params) < costs.cost(first)
 
 
 def test_no_trial_starts_with_too_few_of_its_epochs(tuned):
     proposer, costs = tuned
-    first, second = proposer.propose(0, []), proposer.propose(1, [])
-    for share, starts in ((0.5, True), (0.2, False)):
+    first, second = proposer.propose(0, []), dense_entries(proposer)[0]
+    for share, starts in ((0.7, True), (0.3, False)):
         left = costs.cost(second.params, round(share * second.params["epochs"]))
-        assert bool(proposer.propose_in_time(1, [], [first], total=1000, left=left)) == starts
+        proposal = proposer.propose_in_time(1, [], [first], total=1000, left=left)
+        assert (
+            bool(proposal) and proposal.params["learning_rate"] == second.params["learning_rate"]
+        ) == starts
 
 
-def test_late_in_a_run_the_leaders_train_longer_while_that_pays(tuned):
+def test_later_in_a_run_the_members_train_longer_while_that_pays(tuned):
     proposer, _ = tuned
-    trials = [trial(0, proposer.propose(0, []), 0.5), trial(1, proposer.propose(1, []), 0.4)]
+    first, second, *_ = dense_entries(proposer)
+    trials = [trial(0, first, 0.5), trial(1, second, 0.4, {0: 0.3, 1: 0.7})]
     assert proposer.propose_in_time(2, trials, [], total=1000, left=900).origin == "portfolio"
     longer = proposer.propose_in_time(2, trials, [], total=1000, left=400)
-    assert (longer.parent, longer.params["epochs"]) == (1, 2.5 * trials[1].params["epochs"])
+    assert (longer.parent, longer.params["epochs"]) == (1, round(2.5 * trials[1].params["epochs"]))
     assert longer.params["seed"] != trials[1].params["seed"]
     for error, parent in ((0.3, 2), (0.399, 0)):
-        assert proposer.propose_in_time(3, [*trials, trial(2, longer, error)], [], 1000, 400).parent == parent
+        third = trial(2, longer, error, {0: 0.2, 1: 0.3, 2: 0.5})
+        assert proposer.propose_in_time(3, [*trials, third], [], 1000, 400).parent == parent
+
+
+def test_every_member_gets_a_final_network_before_any_gets_a_second(tuned):
+    proposer, costs = tuned
+    members = list(zip([each.params for each in dense_entries(proposer)], [0.9, 0.05, 0.05], strict=False))
+    planned = plan_networks(costs, members, count=5, slots=2, seconds=1000)
+    assert sorted(planned) == [(0, 0), (0, 1), (0, 2), (1, 0), (2, 0)]
+    assert plan_networks(costs, members, count=5, slots=2, seconds=0) == []
+
+
+def test_a_large_table_with_little_time_gets_three_folds_and_keeps_them(tmp_path):
+    rows = pd.DataFrame(np.random.default_rng(0).normal(size=(8000, 3)), columns=["a", "b", "y"])
+    options = {"target": "y", "directory": tmp_path, "workers": 1, "track": False, "space": {"epochs": 1}}
+    options |= {"preset": "plain", "sampler": "grid"}
+    assert sweeps.run(rows, name="short", time=60, **options).record.setup.folds == 3
+    assert sweeps.run(rows, name="short", trials=1, **options).record.setup.folds == 3
+    assert sweeps.run(rows, name="long", time=600, **options).record.setup.folds == 5

@@ -105,7 +105,7 @@ def test_by_default_there_are_folds_for_every_worker_and_results_for_half_of_the
 def test_with_the_lag_of_many_workers_half_of_a_default_study_depends_on_results(tmp_path, preset):
     options = {"preset": preset, "parallel_trials": default_parallel_trials(SearchSpec(), 16, 5), "folds": 2}
     options["space"] = {"epochs": 2, "width": {"low": 8, "high": 32}}
-    errors = {"up": lambda y, p: float(p[:, 1].mean()), "down": lambda y, p: float(p[:, 0].mean())}
+    errors = {"up": lambda y, p: float(p.mean()), "down": lambda y, p: float(1 - p.mean())}
     first, second = (run(tmp_path / name, metric=error, **options).trials for name, error in errors.items())
     assert sum(a.params != b.params for a, b in zip(first, second, strict=True)) >= (
         15 if preset == "plain" else 5
@@ -120,17 +120,17 @@ def test_a_users_sampler_is_asked_and_told_as_in_optuna(tmp_path):
 
         def sample_independent(self, study, trial, param_name, param_distribution):
             if param_name == "learning_rate":
-                return 0.1 / 2**trial.number
+                return 0.01 / 2**trial.number
             return super().sample_independent(study, trial, param_name, param_distribution)
 
         def after_trial(self, study, trial, state, values):
             self.told.append((state, values))
 
     record = run(tmp_path, sampler=Halving(), trials=4, parallel_trials=1, prune=False, space={"epochs": 1})
-    assert [trial.params["learning_rate"] for trial in record.trials] == [0.1, 0.05, 0.025, 0.0125]
+    assert [trial.params["learning_rate"] for trial in record.trials] == [0.01, 0.005, 0.0025, 0.00125]
     assert Halving.told == [(TrialState.COMPLETE, [trial.dev_error]) for trial in record.trials[:3]]
     extended = run(tmp_path, sampler=Halving(), trials=5, prune=False, space={"epochs": 1})
-    assert extended.trials[4].params["learning_rate"] == 0.1 / 16
+    assert extended.trials[4].params["learning_rate"] == 0.01 / 16
 
 
 @pytest.mark.filterwarnings("ignore::optuna.exceptions.ExperimentalWarning")

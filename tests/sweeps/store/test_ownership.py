@@ -105,7 +105,7 @@ def test_out_never_overwrites_an_input_or_a_study(project):
 
 def flip_a_byte(path):
     content = bytearray(path.read_bytes())
-    content[len(content) * 3 // 4] ^= 1
+    content[700] ^= 1  # past the headers; of a trial, in its outputs
     path.write_bytes(content)
 
 
