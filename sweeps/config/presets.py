@@ -13,8 +13,8 @@ MAX_SMALL_ROWS = 3000
 PORTFOLIOS = Path(__file__).with_name("portfolios.json")  # by the table's size
 
 RADIAL_KEYS = {  # the hyperparameters that act on a radial network
-    *("learning_rate", "lambda", "width", "hidden", "activation", "dropout", "bandwidth", "skip", "seed"),
-    *("scaling", "target_encoding", "loss", "log_target", "linear_trend"),
+    *("learning_rate", "lambda", "width", "depth", "hidden", "activation", "dropout", "epochs", "seed"),
+    *("bandwidth", "skip", "scaling", "target_encoding", "loss", "log_target", "linear_trend"),
 }
 EMBEDDING_KEYS = {  # and the embeddings that each acts on
     **dict.fromkeys(("embedding_size", "embedding_decay"), ("piecewise", "periodic")),
@@ -104,7 +104,18 @@ def plain(shape: TableShape) -> Preset:
             "dropout": span(0.0, 0.5, typical=0.0),
             "epochs": one_of(40),
             "batch_size": one_of(128),
-        }
+        },
+        portfolio=(  # good trials at the start give the pruner something to compare with
+            {"learning_rate": 5e-3, "lambda": 0.05, "width": 128, "depth": 2, "dropout": 0.15},
+            {
+                "learning_rate": 4e-3,
+                "lambda": 0.02,
+                "width": 64,
+                "depth": 3,
+                "dropout": 0.05,
+                "activation": "tanh",
+            },
+        ),
     )
 
 

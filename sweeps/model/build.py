@@ -42,6 +42,7 @@ class Selection:
     data: Dataset
     folder: StudyFolder
     metric: Metric
+    trials: int  # that the members were chosen from
     members: list[tuple[Trial, float]]  # each with the factor on its outputs
     head: Head
     rows: Rows  # dev rows, and what the combination gives for each without having learned from it
@@ -144,7 +145,7 @@ def select_members(
         gain = constant_error(data, metric, rows, rows) - float(metric(held_out, oof.y, oof.weights))
         optimism = min(optimism, max(0.0, gain))
     members = members or [(trials[0], 0.0)]
-    return Selection(setup, data, folder, metric, members, head, rows, held_out, optimism)
+    return Selection(setup, data, folder, metric, len(trials), members, head, rows, held_out, optimism)
 
 
 def _optimism_of_best(oof: OutOfFold, blocks: Array) -> float:

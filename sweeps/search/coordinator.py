@@ -20,7 +20,7 @@ from sweeps.formatting import pluralize
 from sweeps.model.running_blend import RunningBlend
 from sweeps.search.budget import Budget
 from sweeps.search.costs import CostModel
-from sweeps.search.final_training import seconds_to_finish
+from sweeps.search.final_training import needs_final_training, seconds_to_finish
 from sweeps.search.proposals import Proposal, Proposer
 from sweeps.search.pruner import LeaderPruner
 from sweeps.search.pruning import Pruning
@@ -208,7 +208,9 @@ class Coordinator:
         stages = [task.stage for task in self._tasks.values()]
         stages += [stage for trial in self._running for stage in trial.waiting]
         slots, backlog = self._workers.slots, sum(stage.cost for stage in stages)
-        share = 1 + (slots - 1) / self._setup.folds + self._costs.final_share
+        share = (
+            1 + (slots - 1) / self._setup.folds + needs_final_training(self._setup) * self._costs.final_share
+        )
         return (self._budget.cost_left(slots) - backlog) / share
 
     def _submit(self, trial: RunningTrial, stage: Stage) -> None:
@@ -271,7 +273,7 @@ class Coordinator:
             trials = self._recorder.record.trials
             chosen = [(trial.params, share) for trial, share in members(trials)]
             chosen += [(trial.proposal.params, 1 / len(trials or [0])) for trial in self._running]
-            work = self._seconds / self._budget.slowdown
+            work = self._seconds / self._budget.slowdown * needs_final_training(self._setup)
             seconds = seconds_to_finish(self._costs, chosen, len(trials), self._workers.slots, work)
             self._budget.reserve = seconds * self._budget.slowdown
 

@@ -2,6 +2,8 @@
 
 from math import ceil, floor
 
+from cachetools import LRUCache
+
 from nncore.architecture import Architecture
 from nncore.cost import prediction_seconds, training_seconds, working_set_size
 from nncore.training.loop import SNAPSHOTS
@@ -42,6 +44,7 @@ class CostModel:
     def __init__(self, data: Dataset, spec: Spec) -> None:
         image = spec.data.image_shape
         self._max_stacked = MAX_STACKED_VALUES_IF_PRUNING if spec.search.prune else MAX_STACKED_VALUES
+        self._architectures: LRUCache[str, Architecture] = LRUCache(256)
         self.folds = len(data.folds)
         self.train_rows = sum(len(fold.train) for fold in data.folds) // self.folds
         self.dev_rows = sum(len(fold.dev) for fold in data.folds) // self.folds
@@ -119,8 +122,12 @@ class CostModel:
             )
 
     def _architecture(self, params: Params) -> Architecture:
-        recipe = make_recipe(conformed(params))
-        return Architecture(recipe, self._layouts[Encoding.of(recipe).target_encoding])
+        if (key := repr(params)) not in self._architectures:  # the same few are asked for again and again
+            recipe = make_recipe(conformed(params))
+            self._architectures[key] = Architecture(
+                recipe, self._layouts[Encoding.of(recipe).target_encoding]
+            )
+        return self._architectures[key]
 
     def _preprocessing_cost(self, architecture: Architecture, rows: int) -> float:
         encoded = architecture.layout.flags - self.layout.flags

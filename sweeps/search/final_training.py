@@ -18,6 +18,7 @@ from sweeps.model.ensemble import Ensemble
 from sweeps.search.budget import Budget
 from sweeps.search.costs import CostModel
 from sweeps.store.candidates import MAX_CANDIDATES
+from sweeps.store.record import Setup
 from sweeps.workers.base import Timing, Workers
 from sweeps.workers.pool import WorkerDiedError
 
@@ -25,11 +26,19 @@ Members = Sequence[tuple[Params, float]]  # each with its share of the ensemble
 
 FINAL_NETWORKS = 16  # or one per member; a run with time to spare trains up to:
 MAX_FINAL_NETWORKS = 32
+NETWORKS_PER_TRIAL = 2
 COPY_GAINS = 1, 0.3, 0.15, 0.09, 0.06, 0.04, 0.03, 0.02  # of a member's first network, its second, and so on
 RADIAL_COPY_FACTOR = 0.2  # on the gains of its further networks, which differ little from the first
 MAX_FINAL_SHARE = 0.7  # of a run's time, if the final networks have twice the rows of a fold's
 FINISHING_SECONDS, STACKING_SECONDS = 0.25, 1e-7  # the second is per out-of-fold value and candidate
 TOLERATED = DivergedError, WorkerDiedError, MemoryError  # the folds' networks stand in
+
+
+def needs_final_training(setup: Setup) -> bool:
+    """Under the plain preset, only if some rows train no fold's network."""
+    has_own_test_rows = setup.test_rows > 0 and not setup.has_test_table
+    has_unused_rows = has_own_test_rows or setup.folds == 1 or setup.spec.data.order_by is not None
+    return has_unused_rows or setup.spec.search.preset == "tuned"
 
 
 def plan_networks(
@@ -78,7 +87,10 @@ def train_final_model(
     setup, data, everything = selection.setup, selection.data, all_rows(selection.setup, selection.data)
     trials, total = [trial for trial, _ in selection.members], sum(factor for _, factor in selection.members)
     members = [(trial.params, factor / total) for trial, factor in selection.members if factor]
-    count = FINAL_NETWORKS if setup.spec.search.trials or budget.seconds == inf else MAX_FINAL_NETWORKS
+    members = members if needs_final_training(setup) else []
+    count = MAX_FINAL_NETWORKS
+    if setup.spec.search.trials or budget.seconds == inf:  # a few trials are not followed by a long wait
+        count = min(FINAL_NETWORKS, NETWORKS_PER_TRIAL * selection.trials)
     planned = plan_networks(
         costs, members, count, workers.slots, 1.2 * budget.until_shipping() / budget.slowdown
     )

@@ -39,6 +39,7 @@ class EnsembleSampler(BaseSampler):
         recipes, weights = zip(*self._parents, strict=True)
         [self._parent] = self._rng.choices(recipes, weights)
         others = [key for key in self._parent if key not in CORE_KEYS and is_active(key, self._parent)]
+        others = [key for key in others if key not in ("depth", "epochs") or not is_radial(self._parent)]
         self._redrawn = self._rng.sample(others, min(REDRAWN_KEYS, len(others)))
 
     def infer_relative_search_space(self, study: Study, trial: FrozenTrial) -> dict[str, BaseDistribution]:

@@ -56,7 +56,7 @@ class DefaultSampling:
             return RandomSampler(seed)
         startup = min(max(FIRST_INFORMED_TRIAL + 1 - self._setup.parallel_trials, MIN_STARTUP), MAX_STARTUP)
         tpe = TPESampler(n_startup_trials=startup, constant_liar=False, seed=seed)
-        if not self._portfolio:
+        if self._setup.spec.search.preset == "plain" or not self._portfolio:
             return tpe
         parents = [(each, PORTFOLIO_SHARE / len(self._portfolio)) for each in self._portfolio]
         parents += [(trial.params, (1 - PORTFOLIO_SHARE) * share) for trial, share in members(visible)]

@@ -35,7 +35,7 @@ def _allows_radial(written: Space) -> bool:
     fixed = {key for key, dimension in written.items() if not dimension.is_searched}
     depth = written.get("depth")
     has_one_layer = "hidden" not in written and (not depth or depth.nearest(1) == 1)
-    return has_one_layer and fixed <= {*RADIAL_KEYS, "depth"}
+    return has_one_layer and fixed <= RADIAL_KEYS - {"epochs"}
 
 
 def _grid_values(key: str, dimension: Dimension) -> tuple[object, ...]:

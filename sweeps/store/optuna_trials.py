@@ -63,8 +63,8 @@ def _frozen(setup: Setup, trial: Trial, error: float, steps: dict[int, float], *
     that key is left out.
     """
     params, searched = {}, {}
-    for key in setup.searched:
-        dimension, value = setup.space[key], trial.params[key]
+    for key, value in setup.varied(trial).items():
+        dimension = setup.space[key]
         if isinstance(dimension, Range):
             if clip:
                 value = dimension.nearest(value)

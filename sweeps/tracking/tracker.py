@@ -24,8 +24,9 @@ if TYPE_CHECKING:
     from sweeps.tracking.projection import Projection
 
 PAUSE_SECONDS, RETRY_SECONDS = 0.5, 10.0
-# Counted in the time that one trial takes to log: the model with the summary, and one trial's new verdict.
-FINISH_COST, VERDICT_COST = 15, 0.25
+# Counted in the time that one trial takes to log: the model with the summary, and the chance that
+# a trial's verdict must be logged anew.
+FINISH_COST, VERDICT_COST = 10, 0.05
 
 
 class Tracker:
@@ -48,7 +49,7 @@ class Tracker:
 
     @property
     def seconds_needed(self) -> float:
-        """An estimate of what `finish` would take now, should the next trial change every verdict."""
+        """An estimate of what `finish` would take now."""
         trials = len(self._record.trials) if self._record else 0
         cost = FINISH_COST + VERDICT_COST * trials + max(trials - self._trials, 0)
         return 0 if self._error else cost * self._trial_seconds
