@@ -105,7 +105,7 @@ def test_by_default_there_are_folds_for_every_worker_and_results_for_half_of_the
 def test_with_the_lag_of_many_workers_half_of_a_default_study_depends_on_results(tmp_path, preset):
     options = {"preset": preset, "parallel_trials": default_parallel_trials(SearchSpec(), 16, 5), "folds": 2}
     options["space"] = {"epochs": 2, "width": {"low": 8, "high": 32}}
-    errors = {"up": lambda y, p: float(p.mean()), "down": lambda y, p: float(1 - p.mean())}
+    errors = {"near": lambda y, p: abs(y - p).mean(), "far": lambda y, p: 1 / (1 + abs(y - p).mean())}
     first, second = (run(tmp_path / name, metric=error, **options).trials for name, error in errors.items())
     assert sum(a.params != b.params for a, b in zip(first, second, strict=True)) >= (
         15 if preset == "plain" else 5
@@ -162,7 +162,7 @@ def test_a_users_pruner_sees_epochs_and_then_folds(tmp_path):
         pruner=Recording(),
         trials=2,
         parallel_trials=1,
-        space=WIDE | {"epochs": 10, "learning_rate": 1e-3},
+        space=WIDE | {"epochs": 20, "learning_rate": 1e-3},
     )
     assert Recording.steps == [1, 3, 10, 20, 30, 1, 3, 10, 20]
     assert [len(trial.dev_scores) for trial in record.trials] == [5, 2]

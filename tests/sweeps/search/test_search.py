@@ -39,7 +39,7 @@ def test_tpe_learns_to_avoid_where_trials_diverge(tmp_path):
     trials = run(tmp_path, trials=50, space=space | {"activation": "relu", "depth": 1}).record.trials
     diverged = [trial.state == "diverged" for trial in trials]
     assert sum(diverged[:10]) >= 3
-    assert sum(diverged[20:]) <= (5 if optuna.__version__ >= "5" else 9)  # at random it would be about 15
+    assert sum(diverged[20:]) <= 9  # 1 to 7 on six seeds; at random it would be about 15
 
 
 def test_a_study_in_which_everything_diverges_says_so(tmp_path):

@@ -105,7 +105,7 @@ def test_out_never_overwrites_an_input_or_a_study(project):
 
 def flip_a_byte(path):
     content = bytearray(path.read_bytes())
-    content[700] ^= 1  # past the headers; of a trial, in its outputs
+    content[min(700, len(content) - 1)] ^= 1  # past the headers; of a trial, in its outputs
     path.write_bytes(content)
 
 
