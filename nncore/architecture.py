@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from math import prod
 
 from nncore.arrays import Array, Layout
@@ -35,10 +36,9 @@ class Architecture:
     @cached_property
     def dense(self) -> dict[str, tuple[int, int]]:
         """Each dense layer's matrix, whose last column is the bias."""
-        recipe = self.recipe
-        outputs = (*(width * (1 + recipe.gated) for width in recipe.hidden), self.layout.outputs)
-        sizes = list(zip(outputs, (self.inputs, *recipe.hidden), strict=True))[recipe.is_radial :]
-        return {f"dense{depth}": (outputs, inputs + 1) for depth, (outputs, inputs) in enumerate(sizes)}
+        sizes = list(pairwise((self.inputs, *self.recipe.hidden, self.layout.outputs)))
+        sizes = sizes[-1:] if self.recipe.is_radial else sizes  # whose hidden layer has centres instead
+        return {f"dense{depth}": (outputs, inputs + 1) for depth, (inputs, outputs) in enumerate(sizes)}
 
     @cached_property
     def shapes(self) -> dict[str, tuple[int, ...]]:

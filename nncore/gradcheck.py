@@ -66,7 +66,6 @@ def standard_cases() -> Iterator[tuple[str, Recipe, Layout]]:
     for name, activation in ACTIVATIONS.items():
         hidden = (5,) if activation.is_radial else recipe.hidden
         yield f"{name} activation", replace(recipe, hidden=hidden, activation=name), layout
-    yield "gated units", replace(recipe, gated=True, dropout=0.2), layout
     yield "skip path", replace(recipe, skip=True, feature_scale=True), categories
     yield "sigmoid output", recipe, Layout(3, output="sigmoid")
     yield "identity output", recipe, Layout(3)

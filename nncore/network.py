@@ -7,7 +7,7 @@ import numpy as np
 from nncore.architecture import Architecture
 from nncore.arrays import Array, buffer
 from nncore.layers.activations import ACTIVATIONS
-from nncore.layers.blocks import Distance, Gate, Skip
+from nncore.layers.blocks import Distance, Skip
 from nncore.layers.core import Dense, Dropout, Layer, Nonlinearity, Parameter, Scale
 from nncore.layers.embeddings import Embeddings
 
@@ -83,7 +83,7 @@ def _body(
             yield Nonlinearity(apply, distance.out)
         else:
             yield (dense := Dense(hidden[depth], rows, learned_inputs))
-            yield (Gate if recipe.gated else Nonlinearity)(apply, dense.out)
+            yield Nonlinearity(apply, dense.out)
         if rng and recipe.dropout:
             yield Dropout(recipe.dropout, (width, rows), dtype, rng)
         learned_inputs = width

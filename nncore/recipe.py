@@ -85,7 +85,6 @@ class Recipe:
 
     hidden: tuple[int, ...] = field(default=(64,), metadata={"domain": Domain(tuple)})
     activation: str = _choice("relu", ACTIVATIONS)
-    gated: bool = _choice(False)
     skip: bool = _choice(False)
     bandwidth: float = _number(1.0, 1e-3, 1e3)
     init: str = _choice("auto", ("auto", *INITIALIZERS))

@@ -32,6 +32,7 @@ def choose(tables: Sequence[StoredTable], size: str, length: int = LENGTH) -> li
     weights = np.array([1 if table.shape.size == size else OTHER_SIZE_WEIGHT for table in tables])
     own = [table for table in tables if table.shape.size == size]
     numbers = set.intersection(*(set(table.index) for table in own))
+    numbers = {each for each in numbers if draw(each)["scaling"] != "standard"}  # gains.py finds it no use
     seconds = {each: np.exp(np.mean([np.log(table.seconds[each]) for table in own])) for each in numbers}
 
     def loss(chosen: list[int]) -> float:

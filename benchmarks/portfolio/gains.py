@@ -20,7 +20,6 @@ KINDS: dict[str, Callable[[Params], object]] = {
     "dense networks": lambda each: not is_radial(each),
     "target encoding of numbers and crosses": lambda each: each["target_encoding"] not in ("none", "levels"),
     "the skip path": lambda each: each.get("skip"),
-    "gated units": lambda each: each.get("gated"),
     "quantile scaling": lambda each: each["scaling"] == "quantile",
     "robust scaling": lambda each: each["scaling"] == "robust",
     "standard scaling": lambda each: each["scaling"] == "standard",

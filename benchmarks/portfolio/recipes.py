@@ -167,8 +167,7 @@ def draw(number: int) -> Params:
         "skip": rng.random() < 0.2,
     }
     if rng.random() < 0.12:
-        activation = rng.choice(["identity", "identity", "gelu"])
-        entry |= {"gated": True, "activation": activation, "depth": 1, "skip": True}
+        entry |= {"depth": 1, "skip": True}
     elif number % LONG_EVERY == 1:
         entry |= {"width": 128, "depth": 3, "epochs": between(2, 3.5), "lambda": between(0.08, 0.3)}
         entry |= {"dropout": sometimes(1, 0.15), "input_dropout": 0.0, "noise": 0.0, "learning_rate": 0.025}

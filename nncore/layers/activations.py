@@ -83,10 +83,6 @@ def selu(z: Array, derivative: Array) -> None:
     z *= SELU_SCALE
 
 
-def identity(z: Array, derivative: Array) -> None:
-    derivative.fill(1)
-
-
 def matern(z: Array, derivative: Array) -> None:
     """(1 + z)·exp(−z) of a distance z: the Matérn function of order 3/2."""
     np.negative(z, out=derivative)
@@ -110,7 +106,6 @@ ACTIVATIONS = {
     "tanh": Activation(tanh, "xavier", saturation_threshold=0.04),
     "relu": Activation(relu, "he", cost=0.9, can_die=True, forward_only=relu_forward_only),
     "leaky_relu": Activation(leaky_relu, "he", cost=0.9),
-    "identity": Activation(identity, "xavier", cost=0.3),
     "gelu": Activation(gelu, "he"),
     "selu": Activation(selu, "xavier"),
     "matern": Activation(matern, "xavier", is_radial=True),

@@ -1,37 +1,11 @@
-"""Alternatives to a plain stack of dense layers: gated units, radial units and a linear skip path."""
-
-from collections.abc import Callable
+"""Alternatives to a plain stack of dense layers: radial units, and a linear skip path."""
 
 import numpy as np
 
-from nncore.arrays import Array, buffer, buffer_like
+from nncore.arrays import Array, buffer
 from nncore.layers.core import Dense, Layer
 
 MIN_SQUARED_DISTANCE = 1e-12
-
-
-class Gate:
-    """Gated linear units: the activation of the first half of the buffer `x`, times its second half."""
-
-    def __init__(self, apply: Callable[[Array, Array], None], x: Array) -> None:
-        stack, inputs, rows = x.shape
-        self.apply, width = apply, inputs // 2
-        self.gates, self.values = x[:, :width], x[:, width:-1]
-        self.derivative = buffer_like(self.gates)
-        self.out = buffer((stack, width + 1, rows), x.dtype, fill=1)
-        self.d_x = buffer((stack, 2 * width, rows), x.dtype)
-        self.d_gates, self.d_values = self.d_x[:, :width], self.d_x[:, width:]
-
-    def forward(self, x: Array) -> Array:
-        self.apply(self.gates, self.derivative)
-        np.multiply(self.gates, self.values, out=self.out[:, :-1])
-        return self.out
-
-    def backward(self, d_out: Array) -> Array:
-        np.multiply(d_out, self.gates, out=self.d_values)
-        d_out *= self.derivative
-        np.multiply(d_out, self.values, out=self.d_gates)
-        return self.d_x
 
 
 class Distance:

@@ -34,7 +34,7 @@ FORMAT_1_RECIPE: Json = {
     "loss": "squared", "log_target": False, "linear_trend": False,
     "optimizer": "adam", "learning_rate": 1e-3, "beta1": 0.9, "beta2": 0.999, "schedule": "constant",
     "epochs": 40, "batch_size": 128, "patience": 0, "seed": 0,
-    "gated": False, "skip": False, "bandwidth": 1.0, "target_encoding": "none",
+    "skip": False, "bandwidth": 1.0, "target_encoding": "none",
     "noise": 0.0, "mirror": False, "shift": 0.0, "zoom": 0.0, "rotation": 0.0,
 }  # fmt: skip
 FORMAT_1_CLIPS = {"standard": (1e3, np.inf), "robust": (1e3, 3.0), "none": (1e12, np.inf)}

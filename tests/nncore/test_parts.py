@@ -20,7 +20,6 @@ DEFINITIONS = {
     "tanh": np.tanh,
     "relu": lambda z: np.maximum(z, 0),
     "leaky_relu": lambda z: np.where(z > 0, z, 0.01 * z),
-    "identity": lambda z: z,
     "matern": lambda distance: (1 + distance) * np.exp(-distance),
     "gelu": lambda z: z * expit(1.702 * z),
     "selu": lambda z: 1.050701 * np.where(z > 0, z, 1.673263 * np.expm1(np.minimum(z, 0))),
