@@ -65,6 +65,7 @@ class _Inputs(NamedTuple):
 
 
 _INPUTS: LRUCache[Any, _Inputs] = LRUCache(CACHE_BYTES, _Inputs.size)
+_INPUTS_LOCK = Lock()  # a Dask worker runs several tasks in threads
 
 
 def evaluate_folds(data: Dataset, job: Job, folds: Sequence[int]) -> list[FoldResult]:
@@ -105,11 +106,12 @@ def constant_error(data: Dataset, metric: Metric, fitted_on: Rows, scored_on: Ro
 def fitted_preprocessor(data: Dataset, job: Job, split: Split) -> Preprocessor:
     """The one that this recipe's network of this split was trained behind."""
     key = data, split, Encoding.of(job.recipe), job.image
-    inputs = _INPUTS.get(key)
+    with _INPUTS_LOCK:
+        inputs = _INPUTS.get(key)
     return inputs.preprocessor if inputs else fit_preprocessor(*key)
 
 
-@cached(_INPUTS, lock=Lock())
+@cached(_INPUTS, lock=_INPUTS_LOCK)
 def _preprocess(data: Dataset, split: Split, encoding: Encoding, image: tuple[int, ...] | None) -> _Inputs:
     preprocessor, x = fit_transform(data, split, encoding, image)
     dev = data.folds[split].dev if isinstance(split, int) else np.arange(0)

@@ -13,7 +13,7 @@ from optuna.importance import PedAnovaImportanceEvaluator, get_param_importances
 from nncore.arrays import Array
 from sweeps.config.space import Choices, Dimension
 from sweeps.evaluate.comparison import corrected_error
-from sweeps.store.optuna_trials import distributions, quiet_optuna
+from sweeps.store.optuna_trials import distributions, memory_study
 from sweeps.store.record import Record
 
 MIN_TRIALS, MIN_GROUP = 10, 3
@@ -32,8 +32,8 @@ def importance(record: Record) -> dict[str, float]:
     better = np.flatnonzero(is_better)
     if len(better) < 2:
         return {}
-    with quiet_optuna(), warnings.catch_warnings(action="ignore"):  # it is experimental in Optuna 4
-        study = optuna.create_study()
+    with warnings.catch_warnings(action="ignore"):  # it is experimental in Optuna 4
+        study = memory_study()
         for index in (*better, *np.flatnonzero(~is_better)[: 8 * len(better)]):
             varied = record.setup.varied(trials[index])
             params = {key: _clip(value, space[key], searched[key]) for key, value in varied.items()}
