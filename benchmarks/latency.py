@@ -126,8 +126,13 @@ def million(folder: Path) -> None:
 
     model = api.load("minute", directory=folder).model
     chunks = [features for features, _ in read_new_rows(folder / "large.csv", model.metadata.table)]
-    seconds = seconds_of(lambda: [model.outputs(chunk) for chunk in chunks])
-    share = 2e6 * sum(weights.size for weights in model.weights) / seconds / (os.cpu_count() * matrix_peak())
+    seconds = seconds_of(lambda: [model.ensemble.outputs(chunk) for chunk in chunks])
+    share = (
+        2e6
+        * sum(weights.size for weights in model.ensemble.weights)
+        / seconds
+        / (os.cpu_count() * matrix_peak())
+    )
     whole = sweeps(folder, "predict", "minute", "large.csv", "--out", "out.csv")[0]
     print(
         f"predict: {whole:.1f} s in all, {seconds:.1f} s after reading, {share:.0%} of all cores' matrix peak"

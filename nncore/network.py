@@ -27,7 +27,8 @@ class Network:
         forward_only: bool = False,
     ) -> None:
         recipe, layout = architecture.recipe, architecture.layout
-        self.weights, self.gradient = weights, buffer(weights.shape, weights.dtype)
+        self.weights = weights
+        self.gradient = np.empty_like(weights) if forward_only else buffer(weights.shape, weights.dtype)
         self.loss = architecture.loss
         values, gradients = architecture.views(weights), architecture.views(self.gradient)
         parameters = {name: Parameter(values[name], gradients[name]) for name in values}
@@ -95,14 +96,24 @@ def add_bias_column(x: Array) -> Array:
     return np.concatenate([x, buffer((*x.shape[:-1], 1), x.dtype, fill=1)], axis=-1)
 
 
+class Predictor:
+    """Predicts in batches of `rows` rows. It reuses its buffers, so only one thread may call it at a time."""
+
+    def __init__(self, architecture: Architecture, weights: Array, rows: int) -> None:
+        self._network = Network(architecture, weights, rows, forward_only=True)
+        self._batch = buffer((1, rows, architecture.layout.columns + 1), weights.dtype, fill=1)
+
+    def __call__(self, x: Array) -> Array:
+        """Every network's logits or values for the same rows: (rows, columns) to (stack, rows, outputs)."""
+        batch, (stack, outputs, rows) = self._batch, self._network.d_out.shape
+        out = np.empty((stack, len(x), outputs), batch.dtype)
+        for start in range(0, len(x), rows):
+            part = x[start : start + rows]
+            batch[0, : len(part), :-1] = part
+            out[:, start : start + rows] = self._network.forward(batch.mT).mT[:, : len(part)]
+        return out
+
+
 def raw_outputs(architecture: Architecture, weights: Array, x: Array) -> Array:
-    """Every network's logits or values for the same rows: x (rows, columns) to (stack, rows, outputs)."""
-    rows = max(1, min(len(x), PREDICTION_ROWS))
-    network = Network(architecture, weights, rows, forward_only=True)
-    batch = add_bias_column(buffer((1, rows, x.shape[1]), weights.dtype))
-    out = buffer((len(weights), len(x), architecture.layout.outputs), weights.dtype)
-    for start in range(0, len(x), rows):
-        part = x[start : start + rows]
-        batch[0, : len(part), :-1] = part
-        out[:, start : start + rows] = network.forward(batch.mT).mT[:, : len(part)]
-    return out
+    """What a `Predictor` gives, for one call."""
+    return Predictor(architecture, weights, max(1, min(len(x), PREDICTION_ROWS)))(x)

@@ -4,7 +4,8 @@ import json
 import re
 import shlex
 from collections.abc import Sequence
-from math import inf
+from datetime import date, timedelta
+from math import floor, inf
 from typing import Any
 
 
@@ -24,6 +25,11 @@ def format_number(value: float | None, digits: int = 4, *, pad: bool = True) -> 
 def format_error(value: float) -> str:
     """An error inside a sentence."""
     return format_number(value, 3, pad=False)
+
+
+def format_day(days: float) -> str:
+    """The date that lies so many days after 1 January 1970."""
+    return (date(1970, 1, 1) + timedelta(floor(days))).isoformat()
 
 
 def format_param(value: Any, digits: int = 2) -> str:

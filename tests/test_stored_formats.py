@@ -52,6 +52,18 @@ def test_its_model_predicts_the_same(stored):
     assert_predicts_as_released(sweeps.load(name, directory=project), project)
 
 
+def test_its_model_can_be_explained_evaluated_and_refitted(stored):
+    project, name = stored
+    study, table = sweeps.load(name, directory=project), project / f"{name}.csv"
+    options = {"threshold": 0.3} if study.model.ensemble.n_classes else {"interval": 0.8}
+    assert len(study.predict(table, reasons=1, **options)) >= len(study.out_of_fold().dropna()) > 50
+    assert study.explain(track=False)["columns"][0]["importance"] > 0
+    assert study.evaluate(table, track=False)["expected_error"] == study.summary()["expected_error"]
+    with pytest.raises(sweeps.SweepsError, match="Name its study"):
+        sweeps.load(project / "studies" / name / "model.npz").predict(table, reasons=1)
+    assert study.refit(table, workers=1).version == 2
+
+
 @pytest.mark.parametrize("source", ["{}.toml", "{}"])
 def test_it_extends(stored, source, monkeypatch):
     project, name = stored

@@ -8,8 +8,10 @@ import sys
 import click
 
 from sweeps.cli import (
+    analysis,
     dashboard,
     diagnose,
+    export,
     gradcheck,
     inspect,
     manage,
@@ -18,7 +20,6 @@ from sweeps.cli import (
     report,
     run,
     show,
-    trials,
 )
 from sweeps.cli.common import Commands
 
@@ -34,7 +35,20 @@ def cli() -> None:
     """
 
 
-for module in (run, show, predict, inspect, trials, diagnose, report, dashboard, registry, manage, gradcheck):
+for module in (
+    run,
+    show,
+    predict,
+    inspect,
+    analysis,
+    export,
+    diagnose,
+    report,
+    dashboard,
+    registry,
+    manage,
+    gradcheck,
+):
     for each in module.COMMANDS:
         cli.add_command(each)
 

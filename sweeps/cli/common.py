@@ -4,8 +4,8 @@ import json
 import os
 import shlex
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import reduce, wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -17,9 +17,11 @@ from sweeps.formatting import printable
 from sweeps.store.folder import StudyFolder, split_version, study_folders
 
 if TYPE_CHECKING:
+    from sweeps.api.version import ModelVersion
     from sweeps.store.record import Record
 
 
+INTERRUPTED = 130  # the exit code
 STARTED = time.monotonic() - time.process_time()  # near enough, when the process began
 
 
@@ -56,6 +58,8 @@ class Commands(click.Group):
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 storage = click.option("--storage", metavar="URL", help="A PostgreSQL database for the record.")
+keep = click.option("--keep", metavar="COL", multiple=True, help="Copy a column to the output. Repeatable.")
+workers = click.option("--workers", type=int, help="Worker processes.  [default: all cores]")
 
 
 def reading_options(command: Callable[..., Any]) -> Callable[..., Any]:
@@ -118,6 +122,25 @@ def open_study(name: str, address: str | None) -> tuple[StudyFolder, "Record"]:
     return folder, record if version is None else record.as_of(version)
 
 
+def open_model(name: str, address: str | None) -> "ModelVersion":
+    from sweeps.api.version import ModelVersion
+
+    return ModelVersion.named(name, Path.cwd(), address)
+
+
+@contextmanager
+def resumable(shortcut: Callable[[], str | None] = lambda: None) -> Iterator[None]:
+    """Says, on Ctrl-C, how to go on. `shortcut` gives another command that does so, if there is one."""
+    try:
+        yield
+    except KeyboardInterrupt:
+        other = f", or: {command}" if (command := shortcut()) else "."
+        click.echo(
+            f"\nStopped. Finished trials are saved. To resume, run the same command again{other}", err=True
+        )
+        raise SystemExit(INTERRUPTED) from None
+
+
 def check_output(out: Path | None, *inputs: Path) -> None:
     """Refuses to write over this command's inputs, any study's table, or what a study has stored."""
     if not out or not out.exists():
@@ -126,7 +149,7 @@ def check_output(out: Path | None, *inputs: Path) -> None:
     for folder in study_folders(Path.cwd()):
         with suppress(SweepsError):
             protected += map(Path, manifest.tables) if (manifest := folder.read_manifest()) else ()
-        protected += folder.stored_files()
+        protected += [path for each in (folder, *folder.refits()) for path in each.stored_files()]
     for path in filter(os.path.exists, protected):
         if out.samefile(path) or (out.suffix == ".parquet" and path.resolve() in out.resolve().parents):
             raise SweepsError(f"--out would overwrite an input or a study's file. Name another than {out}.")

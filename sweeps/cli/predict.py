@@ -1,6 +1,7 @@
 """The `predict` command."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -16,22 +17,33 @@ from sweeps.formatting import printable
     type=click.Path(dir_okay=False, path_type=Path),
     help="A CSV, TSV or Parquet file.  [default: stdout]",
 )
-@click.option("--keep", metavar="COL", multiple=True, help="Copy a column to the output. Repeatable.")
+@common.keep
+@click.option("--interval", type=float, metavar="SHARE", help="Add low and high, as for 0.9 of true values.")
+@click.option("--reasons", type=int, metavar="K", help="Add the K columns that moved each row most.")
+@click.option("--cost", metavar="MISS:ALARM", help="Use the cheapest cut-off for these costs, as 10:1.")
+@click.option(
+    "--threshold", type=float, metavar="P", help="Predict the positive class from this probability."
+)
+@click.option("--positive", metavar="LABEL", help="The class to catch.  [default: the rarest]")
 @common.storage
-def predict(name: str, table: Path, out: Path | None, keep: tuple[str, ...], storage: str | None) -> None:
+def predict(
+    name: str, table: Path, out: Path | None, keep: tuple[str, ...], storage: str | None, **options: Any
+) -> None:
     """Predict every row of a table.
 
     NAME is a study for its latest model, NAME@N for its Nth, or a model file.
     """
-    import numpy as np
-
-    from sweeps.api import load
     from sweeps.io.writers import write_table
-    from sweeps.model.predictions import predictions
+    from sweeps.model.predictions import Options
 
-    model = load(name, storage=storage).model
+    predictions = common.open_model(name, storage).predictions(Options.checked(**options), as_written=True)
     common.check_output(out, table, Path(name))
-    write_table(predictions(model, table, np.array(model.metadata.table.classes, object), keep), out)
+    cutoff = predictions.cutoff()
+    write_table(predictions.of(table, keep), out)
+    if cutoff:
+        from sweeps.report.analyses import print_cutoff
+
+        print_cutoff(cutoff)
     if out:
         click.echo(printable(f"Wrote {out}."), err=True)
 

@@ -32,14 +32,22 @@ def list_studies(as_json: bool) -> None:
 @click.command()
 @click.argument("name")
 @click.option("--top", type=click.IntRange(1), default=10, show_default=True, help="Rows of the leaderboard.")
+@click.option("--trial", type=int, help="Show this one trial whole.")
 @common.storage
 @common.as_json
-def show(name: str, top: int, storage: str | None, as_json: bool) -> None:
+def show(name: str, top: int, trial: int | None, storage: str | None, as_json: bool) -> None:
     """Show a study's leaderboard and verdict.
 
     NAME@N shows the study as it was when its Nth model was made.
     """
-    common.print_record(common.open_study(name, storage)[1], as_json, top)
+    _, record = common.open_study(name, storage)
+    if trial is None:
+        return common.print_record(record, as_json, top)
+    from sweeps.report.summary import trial_summary
+    from sweeps.report.trial import print_trial
+
+    chosen = record.trial(trial)
+    return common.print_json(trial_summary(record, chosen)) if as_json else print_trial(record, chosen)
 
 
 COMMANDS = (list_studies, show)

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Hashable
+from collections.abc import Callable, Collection, Hashable
 from decimal import Decimal
 from functools import lru_cache, partial
 
@@ -75,18 +75,16 @@ def level_key(value: str, boolean: bool, case_sensitive: bool) -> Hashable:
 
 
 def level_codes(strings: Strings, levels: tuple[str, ...], case_sensitive: bool) -> NDArray[np.int32]:
-    exact, by_key, boolean = _index_levels(levels, case_sensitive)
-    key = partial(level_key, boolean=boolean, case_sensitive=case_sensitive)
-    cells = strings.distinct.to_pylist()
-    codes = [exact[cell] if cell in exact else by_key.get(key(cell), UNSEEN_LEVEL) for cell in cells]
+    codes = list(map(level_finder(levels, case_sensitive), strings.distinct.to_pylist()))
     return np.array(codes, dtype=np.int32)[strings.codes]
 
 
 @lru_cache(maxsize=64)  # every batch of new rows asks again
-def _index_levels(
-    levels: tuple[str, ...], case_sensitive: bool
-) -> tuple[dict[str, int], dict[Hashable, int], bool]:
+def level_finder(levels: tuple[str, ...], case_sensitive: bool) -> Callable[[str], int]:
+    """A function from a cell to its code."""
     boolean = is_boolean(levels) or levels in (("0", "1"), ("0.0", "1.0"))
+    key = partial(level_key, boolean=boolean, case_sensitive=case_sensitive)
     codes = {level: code for code, level in enumerate(levels)}
-    by_key = {level_key(level, boolean, case_sensitive): code for level, code in codes.items()}
-    return dict.fromkeys(MISSING_WORDS, MISSING_LEVEL) | codes, by_key, boolean
+    by_key = {key(level): code for level, code in codes.items()}
+    exact = dict.fromkeys(MISSING_WORDS, MISSING_LEVEL) | codes
+    return lambda cell: exact[cell] if cell in exact else by_key.get(key(cell), UNSEEN_LEVEL)

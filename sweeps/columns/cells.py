@@ -144,6 +144,10 @@ def _join(chunks: list[pa.Array]) -> Any:
     return Strings(trimmed.dictionary, trimmed.indices.to_numpy()[written.indices.to_numpy()])
 
 
+def is_trimmed(cell: str) -> bool:
+    return cell == cell.strip(_PADDING) and unicodedata.is_normalized("NFC", cell)
+
+
 def _trim(texts: pa.Array) -> pa.Array:
     """The strings without padding, and in Unicode's composed form."""
     if pc.any(pc.starts_with(texts, " ")).as_py():  # after a space, the parser took quotes for text

@@ -10,6 +10,7 @@ Task = Literal["binary", "multiclass", "regression"]
 LabelType = Literal["str", "int", "float", "bool"]
 
 ISO = "ISO8601"
+GROUP, WEIGHT = "the group", "the row weight"  # two of the reasons why a column is no feature
 DAY_PARTS = ("days", "year_sin", "year_cos", "day_of_month", "week_sin", "week_cos")
 TIME_PARTS = ("hour_sin", "hour_cos")
 

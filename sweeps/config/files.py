@@ -1,5 +1,6 @@
 """Study files, read and written."""
 
+import json
 import os
 import tomllib
 from pathlib import Path
@@ -7,6 +8,7 @@ from typing import Any
 
 import tomli_w
 
+from sweeps.config.presets import TableShape, tuned
 from sweeps.config.spec import DataSpec, Spec, build_spec
 from sweeps.errors import SweepsError
 
@@ -34,13 +36,9 @@ sampler = "tpe"                      # or "random", or "grid"
 
 [space]
 # A range, a list of choices, or one fixed value. The preset fills in the rest.
-# learning_rate = {{ low = 1e-3, high = 1e-1, log = true }}
-# lambda = {{ low = 1e-2, high = 2, log = true }}
-# width = {{ low = 32, high = 256, log = true }}
-# depth = {{ low = 1, high = 4 }}
-# activation = ["relu", "gelu"]
-# dropout = {{ low = 0, high = 0.5 }}
-"""
+# These are the tuned preset's own. You can change them later, and keep the study's trials.
+{space}"""
+SHOWN_KEYS = ("learning_rate", "lambda", "width", "depth", "activation", "dropout")
 
 
 def read_study_file(path: Path, options: dict[str, Any]) -> Spec:
@@ -70,7 +68,19 @@ def study_file_text(spec: Spec) -> str:
 def commented_study_file(data: DataSpec) -> str:
     written = data.model_dump(exclude_defaults=True)
     metric = "rmse" if data.task == "regression" else "log_loss"
-    return TEMPLATE.format(data=tomli_w.dumps(written), metric=metric)
+    space = tuned(TableShape(rows=1, numbers=1, is_image=False)).space  # these keys suit any table
+    lines = (f"# {key} = {_inline(space[key].to_toml())}\n" for key in SHOWN_KEYS)
+    return TEMPLATE.format(data=tomli_w.dumps(written), metric=metric, space="".join(lines))
+
+
+def _inline(value: Any) -> str:
+    if not isinstance(value, dict):
+        return json.dumps(value)
+    return (
+        "{ "
+        + ", ".join(f"{key} = {json.dumps(each)}" for key, each in value.items() if each is not False)
+        + " }"
+    )
 
 
 def rebase_paths(spec: Spec, *, old: Path, new: Path) -> Spec:

@@ -15,6 +15,7 @@ from sweeps.errors import SweepsError, suggest
 # Hyperparameters by their keys in a study file, with values that go to JSON and TOML as they are.
 Params = dict[str, Any]
 
+LAYER_KEYS = ("hidden", "width", "depth")
 DOMAINS = {name.rstrip("_"): domain for name, domain in recipe.DOMAINS.items()}
 DOMAINS |= {"width": recipe.WIDTH, "depth": recipe.DEPTH}
 
@@ -101,6 +102,20 @@ def recipe_params(recipe: Recipe) -> Params:
     return {name.rstrip("_"): value for name, value in asdict(recipe).items()} | {"hidden": [*recipe.hidden]}
 
 
+def fixed_space(params: Params) -> Space:
+    return {key: Choices((value,)) for key, value in params.items()}
+
+
+def with_changes(params: Params, changes: Params) -> Params:
+    """The recipe with some values changed. The layers may be given one way in each."""
+    if "hidden" in changes:
+        params = {key: value for key, value in params.items() if key not in LAYER_KEYS}
+    elif changes.keys() & LAYER_KEYS and "hidden" in params:
+        layers = {"width": max(params["hidden"], default=64), "depth": len(params["hidden"])}
+        params = {key: value for key, value in params.items() if key != "hidden"} | layers
+    return params | changes
+
+
 def nearest_point(space: Space, wanted: Params) -> Params:
     """The point of the space that is nearest to `wanted`, which may come from another space."""
     if "width" in wanted and "depth" in wanted:
@@ -118,6 +133,10 @@ def parse_space(written: Any) -> Space:
             raise SweepsError(f"[space] has an unknown key {key!r}. {suggest(str(key), DOMAINS)}")
     if "hidden" in written and written.keys() & {"width", "depth"}:
         raise SweepsError("[space] sets both hidden and width or depth. Keep hidden, or the other two.")
+    return _parse_dimensions(written)
+
+
+def _parse_dimensions(written: dict[str, Any]) -> Space:
     return {key: _parse_dimension(key, value) for key, value in written.items()}
 
 
@@ -132,6 +151,8 @@ def dump_space(space: Space) -> dict[str, Any]:
 
 
 SpaceField = Annotated[Space, PlainValidator(parse_space), PlainSerializer(dump_space)]
+# Its keys come from several spaces, so it may have both hidden and width.
+EarlierSpace = Annotated[Space, PlainValidator(_parse_dimensions), PlainSerializer(dump_space)]
 
 
 def _parse_dimension(key: str, written: Any) -> Dimension:

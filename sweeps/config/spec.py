@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 from sweeps.config.space import SpaceField
 from sweeps.errors import SweepsError, option, suggest
 
+MAX_FOLDS = 100
 SECONDS = {"": 1, "s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600}
 
 
@@ -53,7 +54,7 @@ class DataSpec(ReadingSpec):
 
 
 class ValidationSpec(Section):
-    folds: int | None = Field(default=None, ge=1, le=100)  # 1 is a single dev split; None follows the rows
+    folds: int | None = Field(default=None, ge=1, le=MAX_FOLDS)  # 1 is a single dev split
     repeats: int | None = Field(default=None, ge=1, le=20)
     test_fraction: float = Field(default=0.2, ge=0, le=0.9)
     metric: str | None = None  # a key of METRICS, checked once the task is known

@@ -1,5 +1,6 @@
 """A table as plain arrays. Workers import this module, so it needs NumPy alone."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -23,6 +24,10 @@ class Features(NamedTuple):
     def take(self, rows: Rows | slice) -> "Features":
         return Features(self.numbers[rows], self.codes[rows], self.texts[rows])
 
+    @classmethod
+    def concatenate(cls, parts: Iterable["Features"]) -> "Features":
+        return cls._make(np.concatenate(arrays) for arrays in zip(*parts, strict=True))
+
 
 class Fold(NamedTuple):
     train: Rows
@@ -40,6 +45,7 @@ class Dataset:
     groups: NDArray[np.int32] | None
     folds: tuple[Fold, ...]  # all repeats, one after another
     test: Rows
+    positions: Rows | None = None  # where each row stood in its table, if rows without a target were left out
 
     def training_rows(self, split: Split) -> Rows:
         return self.folds[split].train if isinstance(split, int) else np.arange(split.start, split.stop)
@@ -47,6 +53,10 @@ class Dataset:
     def y_and_weights(self, rows: Rows) -> tuple[NDArray[Any], NDArray[np.float64]]:
         """The targets and weights that a metric needs."""
         return self.y[rows], np.ones(len(rows)) if self.weights is None else self.weights[rows]
+
+    def units(self, rows: Rows) -> Rows:
+        """What is independent of what: each row's group, or else the row itself."""
+        return rows if self.groups is None else self.groups[rows].astype(np.intp)
 
 
 def subsample(rows: Rows, max_rows: int) -> Rows:

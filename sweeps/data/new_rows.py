@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from sweeps.columns.cells import Wanted, read_batch, read_columns
 from sweeps.columns.convert import Converter
 from sweeps.columns.inference import Inference
-from sweeps.columns.schema import Schema
+from sweeps.columns.schema import GROUP, WEIGHT, Schema
 from sweeps.config.spec import DataSpec, DecimalMark
 from sweeps.data.dataset import Features
 from sweeps.errors import SweepsError
@@ -31,7 +31,7 @@ def read_new_rows(
     source: Input, schema: Schema, keep: Sequence[str] = (), warn: Callable[[str], None] = _log.warning
 ) -> Iterator[tuple[Features, pd.DataFrame]]:
     """Chunks of features, and of the kept columns as they were written. No rows give one empty chunk."""
-    table = open_like(source, schema, every_row=True)
+    table = source if isinstance(source, Source) else open_like(source, schema, every_row=True)
     finder = NameFinder(table.names)
     kept = {name: table.names.index(name) for name in (finder.require(name, "to keep") for name in keep)}
     batches = table.batches()
@@ -84,12 +84,13 @@ def open_like(rows: Input, schema: Schema, *, every_row: bool = False) -> Source
     is_named = source.has_header and set(features) <= set(source.names)
     may_be_unnamed = source.types or not schema.has_header or all(map(str.isdigit, features))
     if may_be_unnamed and not is_named and source.names == positions(len(source.names)):
-        if len(source.names) not in (len(features), len(known)):
-            raise SweepsError(
-                f"The rows have {len(source.names)} unnamed columns, and training had {len(features)} beside "
-                "the target. Pass the same columns in the same order."
-            )
-        return source.rename(features if len(source.names) == len(features) else known)
+        own = [column.name for column in schema.columns if column.why not in (GROUP, WEIGHT)]
+        if names := [each for each in (features, known, own) if len(each) == len(source.names)]:
+            return source.rename(names[0])
+        raise SweepsError(
+            f"The rows have {len(source.names)} unnamed columns, and training had {len(features)} beside "
+            "the target. Pass the same columns in the same order."
+        )
 
     source = match_names(source, schema)
     present = set(source.names)

@@ -1,6 +1,6 @@
 """Raw features to network inputs. A preprocessor is fitted on one network's training rows alone."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from statistics import NormalDist
@@ -77,8 +77,14 @@ class Preprocessor(NamedTuple):
             image=image,
         )
 
-    def transform(self, features: Features, rows: Rows | None = None, encoded: Array | None = None) -> Array:
-        """The inputs for these rows, or for all. `encoded` are those from text and targets, if known."""
+    def transform(
+        self,
+        features: Features,
+        rows: Rows | None = None,
+        texts: Sequence[Array] | None = None,
+        targets: Array | None = None,
+    ) -> Array:
+        """The inputs for these rows, or for all. `texts` and `targets` are the encoders' inputs, if known."""
         count = len(features.numbers if rows is None else rows)
         x = np.zeros((count, self.layout(0).columns), np.float32)
         size = max(1, BLOCK_VALUES // max(1, x.shape[1]))
@@ -86,13 +92,16 @@ class Preprocessor(NamedTuple):
             block = slice(start, start + size)
             self._fill(x[block], features.take(block if rows is None else rows[block]))
         if self.texts or self.targets:
-            if encoded is None:
-                features = features if rows is None else features.take(rows)
-                parts = list(map(TextEncoder.transform, self.texts, features.texts.T))
-                encoded = np.hstack([*parts, self.targets.transform(features)] if self.targets else parts)
-            end = x.shape[1] - self.is_embedded.sum()
+            features = features if rows is None else features.take(rows)
+            parts = list(self.encode_texts(features) if texts is None else texts)
+            if self.targets:
+                parts.append(self.targets.transform(features) if targets is None else targets)
+            encoded, end = np.hstack(parts), x.shape[1] - self.is_embedded.sum()
             x[:, end - encoded.shape[1] : end] = encoded
         return x
+
+    def encode_texts(self, features: Features) -> list[Array]:
+        return list(map(TextEncoder.transform, self.texts, features.texts.T))
 
     def to_arrays(self, prefix: str) -> dict[str, Array]:
         arrays = {f"{prefix}/{name}": getattr(self, name) for name in self._fields[:-2]}
@@ -144,8 +153,8 @@ def fit_transform(
     data: Dataset, split: Split, encoding: Encoding, image: tuple[int, ...] | None
 ) -> tuple[Preprocessor, Array]:
     """The preprocessor of a split's training rows, and their inputs."""
-    preprocessor, encoded = _fit(data, split, encoding, image)
-    return preprocessor, preprocessor.transform(data.features, data.training_rows(split), encoded)
+    preprocessor, texts, targets = _fit(data, split, encoding, image)
+    return preprocessor, preprocessor.transform(data.features, data.training_rows(split), texts, targets)
 
 
 def fit_preprocessor(
@@ -157,7 +166,7 @@ def fit_preprocessor(
 def estimate_layouts(data: Dataset, rows: Rows, image: tuple[int, ...] | None) -> dict[str, Layout]:
     """For each target encoding, the layout of a network that trains on these rows. It fits no encoder."""
     layout = _fit_columns(data, rows, Encoding("none"), image).layout(data.n_classes, image)
-    targets = min(layout.outputs, MAX_TARGETS)
+    targets = _encoded_targets(data)
     flags = layout.flags + (_text_components(data) + targets) * data.features.texts.shape[1]
     return {
         kind: replace(
@@ -170,20 +179,23 @@ def estimate_layouts(data: Dataset, rows: Rows, image: tuple[int, ...] | None) -
 
 
 def _crosses(data: Dataset, rows: Rows) -> dict[str, list[Cross]]:
-    targets = min(data.n_classes, MAX_TARGETS) if data.n_classes > 2 else 1
-    return choose_crosses(data.features.take(subsample(rows, MAX_FITTED_ROWS)), targets)
+    return choose_crosses(data.features.take(subsample(rows, MAX_FITTED_ROWS)), _encoded_targets(data))
+
+
+def _encoded_targets(data: Dataset) -> int:
+    return min(data.n_classes, MAX_TARGETS) if data.n_classes > 2 else 1
 
 
 def _fit(
     data: Dataset, split: Split, encoding: Encoding, image: tuple[int, ...] | None
-) -> tuple[Preprocessor, Array | None]:
+) -> tuple[Preprocessor, list[Array], Array | None]:
     """The preprocessor, and its training rows' inputs from text and targets, which are cross-fitted."""
-    rows, (texts, encoded), targets = data.training_rows(split), _fit_texts(data, split), None
+    rows, (texts, text_inputs) = data.training_rows(split), _fit_texts(data, split)
+    preprocessor = _fit_columns(data, rows, encoding, image)._replace(texts=texts)
     if encoding.target_encoding != "none" and (crosses := _crosses(data, rows)[encoding.target_encoding]):
         targets, inputs = fit_target_encoder(data.features.take(rows), crosses, *_supervision(data, rows))
-        encoded = [*encoded, inputs]
-    preprocessor = _fit_columns(data, rows, encoding, image)._replace(texts=texts, targets=targets)
-    return preprocessor, np.hstack(encoded) if encoded else None
+        return preprocessor._replace(targets=targets), text_inputs, inputs
+    return preprocessor, text_inputs, None
 
 
 def _fit_columns(
@@ -225,14 +237,10 @@ def _supervision(data: Dataset, rows: Rows) -> tuple[Array, Array, Array]:
     y, weights = data.y_and_weights(rows)
     if data.n_classes:
         commonest = np.argsort(-np.bincount(y, minlength=data.n_classes), kind="stable")
-        targets = y[:, None] == commonest[: 1 if data.n_classes == 2 else MAX_TARGETS]
+        targets = y[:, None] == commonest[: _encoded_targets(data)]
     else:
         targets = (y[:, None] - y.mean()) / (y.std() or 1)
-    return (
-        targets,
-        weights,
-        np.unique(rows if data.groups is None else data.groups[rows], return_inverse=True)[1],
-    )
+    return targets, weights, np.unique(data.units(rows), return_inverse=True)[1]
 
 
 def _normal_scores(column: Array) -> Array:

@@ -1,7 +1,6 @@
 """A table's profile: what its columns hold, and signs that it would give a misleading study."""
 
 from collections.abc import Iterator
-from datetime import datetime, timedelta
 from itertools import compress
 from typing import Any
 
@@ -13,6 +12,7 @@ from sweeps.data.copies import first_occurrences
 from sweeps.data.dataset import MISSING_LEVEL, Features, Rows
 from sweeps.data.table import Table
 from sweeps.errors import option
+from sweeps.formatting import format_day
 
 SHOWN_LEVELS = 50
 MAX_NAMED = 5  # columns or classes in the warnings of one kind
@@ -97,7 +97,7 @@ def _json_number(value: float) -> float | None:
 
 
 def _date(days: float | None) -> str | None:
-    return None if days is None else (datetime(1970, 1, 1) + timedelta(days)).date().isoformat()
+    return None if days is None else format_day(days)
 
 
 def _levels(levels: tuple[str, ...], codes: NDArray[np.int32]) -> dict[str, Any]:

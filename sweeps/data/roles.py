@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from sweeps.columns import identifiers
@@ -12,7 +13,7 @@ from sweeps.columns.categories import count_values, find_levels, level_codes
 from sweeps.columns.cells import Cells, Strings, as_strings, per_row
 from sweeps.columns.convert import parse
 from sweeps.columns.inference import Inference
-from sweeps.columns.schema import Column
+from sweeps.columns.schema import GROUP, WEIGHT, Column
 from sweeps.config.spec import DataSpec, Kind
 from sweeps.data.dataset import MISSING_LEVEL, Rows
 from sweeps.errors import SweepsError, option, suggest
@@ -56,7 +57,7 @@ def assign_roles(data: DataSpec, source: Source) -> Roles:
         )
 
     ignored = {name: "ignored on request" for name, kind in stated.items() if kind == "ignored"}
-    reasons = {group: "the group", weight: "the row weight"}
+    reasons = {group: GROUP, weight: WEIGHT}
     for name, why in (dict.fromkeys(source.index_names, identifiers.ROW_INDEX) | reasons).items():
         if name is not None and name not in stated:
             ignored[name] = why
@@ -127,6 +128,30 @@ def read_weights(column: Column, cells: Cells, row_numbers: Rows) -> NDArray[np.
     if not weights.any():
         raise SweepsError(f"Every weight in {column.name!r} is 0. Give some rows a positive weight.")
     return weights
+
+
+def named_class_weights(class_weight: Mapping[str, float], classes: tuple[str, ...]) -> NDArray[np.float64]:
+    name, weights = option("class_weight"), np.ones(len(classes))
+    for label, weight in class_weight.items():
+        if weight <= 0:
+            raise SweepsError(f"{name} gives {label!r} the weight {weight}. Use a positive number.")
+        weights[find_class(label, classes, name)] = weight
+    return weights
+
+
+def balanced_class_weights(y: Rows, weights: NDArray[np.float64], classes: int) -> NDArray[np.float64]:
+    """The weights that give every class of these rows the same total."""
+    totals = np.bincount(y, weights, minlength=classes)
+    even = totals.sum() / np.count_nonzero(totals)
+    return np.asarray(even / np.where(totals > 0, totals, even))
+
+
+def find_class(label: object, classes: tuple[str, ...], named_by: str) -> int:
+    """The number of a class, in any spelling that a table's cell could have."""
+    [code] = level_codes(as_strings(pa.chunked_array([[str(label)]])), classes, case_sensitive=False)
+    if code < 0:
+        raise SweepsError(f"{named_by} names {label!r}, which is no class. {suggest(str(label), classes)}")
+    return int(code)
 
 
 def _require(is_valid: NDArray[np.bool_], rule: str, cells: Cells, row_numbers: Rows) -> None:

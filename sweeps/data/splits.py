@@ -3,13 +3,15 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from itertools import islice
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from sweeps.config.spec import ValidationSpec
+from sweeps.config.spec import MAX_FOLDS, ValidationSpec
 from sweeps.data.dataset import Dataset, Fold, Rows
+from sweeps.data.roles import balanced_class_weights
 from sweeps.errors import SweepsError, option
 
 if TYPE_CHECKING:
@@ -24,14 +26,56 @@ MAX_PLACED_GROUPS = 20_000  # the smaller groups beyond these are dealt out, whi
 GOLDEN_RATIO = (1 + 5**0.5) / 2  # its multiples fill the interval from 0 to 1 evenly
 
 
-def split(table: "Table", validation: ValidationSpec, seed: int) -> Dataset:
-    """The table with its test rows and folds. With both groups and an order, some rows may be in neither."""
+def split(table: "Table", validation: ValidationSpec, seed: int, folds: tuple[Fold, ...] = ()) -> Dataset:
+    """The table with its test rows and folds, which are drawn here unless `folds` are given.
+
+    With both groups and an order, some rows may be in neither.
+    """
     table = replace(table, groups=_groups_with_copies(table))
     splitter = _Splitter(table, np.random.RandomState(seed))
     rows, test = np.arange(table.own_rows), np.arange(table.own_rows, len(table.y))
     if not len(test) and validation.test_fraction > 0:
         rows, test = splitter.hold_out(rows, validation.test_fraction)
+    folds, n_classes = folds or _draw_folds(table, splitter, rows, validation), len(table.schema.classes)
+    weights = _weights(table, rows)
+    return Dataset(table.features, table.y, n_classes, weights, table.groups, folds, test, table.positions)
 
+
+def given_folds(table: "Table", given: Any, rows: Any) -> tuple[Fold, ...]:
+    """Folds from a scikit-learn splitter, from pairs of training and dev indices, or from each row's fold.
+
+    Indices count all of the user's `rows`, those without a target too.
+    """
+    count, name = table.own_rows + table.rows_without_target, option("folds")
+    index = np.full(count, -1)  # each row's number in the table
+    index[slice(None) if table.positions is None else table.positions] = np.arange(table.own_rows)
+    try:
+        if hasattr(given, "split"):
+            groups = None if table.groups is None else table.groups[index]
+            given = given.split(rows if hasattr(rows, "shape") else index[:, None], table.y[index], groups)
+        elif hasattr(given, "__len__") and len(given) == count and np.isscalar(next(iter(given))):
+            labels = np.asarray(given)
+            given = ((labels != label, labels == label) for label in np.unique(labels))
+        pairs = [
+            (index[np.asarray(train)], index[np.asarray(dev)]) for train, dev in islice(given, MAX_FOLDS + 1)
+        ]
+    except (IndexError, TypeError, ValueError) as error:
+        raise SweepsError(
+            f"{name} does not split these {count:,} rows: {str(error).rstrip('.')}. Pass a number, "
+            "a splitter, pairs of training and dev indices, or one fold label for each row."
+        ) from error
+    folds = tuple(Fold(*(np.unique(part[part >= 0]) for part in pair)) for pair in pairs)
+    if not 0 < len(folds) <= MAX_FOLDS:
+        raise SweepsError(f"{name} must give from 1 to {MAX_FOLDS} folds.")
+    for number, (train, dev) in enumerate(folds):
+        if not len(train) or not len(dev) or np.isin(dev, train).any():
+            raise SweepsError(f"In {name}, fold {number} needs training rows and dev rows, and none in both.")
+    return folds
+
+
+def _draw_folds(
+    table: "Table", splitter: "_Splitter", rows: Rows, validation: ValidationSpec
+) -> tuple[Fold, ...]:
     max_folds = splitter.max_folds(rows)
     count = validation.folds or (1 if table.own_rows >= SINGLE_SPLIT_ROWS else min(DEFAULT_FOLDS, max_folds))
     if not 1 <= count <= max_folds:
@@ -39,9 +83,7 @@ def split(table: "Table", validation: ValidationSpec, seed: int) -> Dataset:
             f"Too few {splitter.units} are left beside the test rows for {max(count, 1)} folds. "
             f"Lower {option('folds')} or {option('test_fraction')}, or add more."
         )
-    folds = tuple(fold for _ in range(_repeats(table, validation)) for fold in splitter.folds(rows, count))
-    n_classes = len(table.schema.classes)
-    return Dataset(table.features, table.y, n_classes, _weights(table, rows), table.groups, folds, test)
+    return tuple(fold for _ in range(_repeats(table, validation)) for fold in splitter.folds(rows, count))
 
 
 def _groups_with_copies(table: "Table") -> NDArray[np.int32] | None:
@@ -74,9 +116,8 @@ def _weights(table: "Table", rows: Rows) -> NDArray[np.float64] | None:
     if not table.balance_classes:
         return table.weights
     weights = np.ones(len(table.y)) if table.weights is None else table.weights
-    totals = np.bincount(table.y[rows], weights[rows], minlength=len(table.schema.classes))
-    even = totals.sum() / np.count_nonzero(totals)
-    return np.asarray(weights * (even / np.where(totals > 0, totals, even))[table.y])
+    by_class = balanced_class_weights(table.y[rows], weights[rows], len(table.schema.classes))
+    return np.asarray(weights * by_class[table.y])
 
 
 class _Splitter:

@@ -2,19 +2,20 @@
 
 import hashlib
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from sweeps.columns.categories import level_codes
 from sweeps.columns.cells import Cells, Strings, as_strings, read_columns
 from sweeps.columns.convert import Converter
 from sweeps.columns.inference import Inference
-from sweeps.columns.schema import Column, Schema
+from sweeps.columns.schema import GROUP, Column, Schema
 from sweeps.columns.target import infer_target, read_target
 from sweeps.config.spec import DataSpec, ReadingSpec
 from sweeps.data.copies import find_originals, hash_rows
@@ -25,11 +26,12 @@ from sweeps.data.roles import (
     assign_roles,
     find_group,
     infer_order,
+    named_class_weights,
     read_groups,
     read_order,
     read_weights,
 )
-from sweeps.errors import SweepsError, option, suggest
+from sweeps.errors import SweepsError, option
 from sweeps.io import builtin
 from sweeps.io.names import UNNAMED, NameFinder, normalize_name
 from sweeps.io.readers import Input, open_source
@@ -53,6 +55,7 @@ class Table:
     balance_classes: bool = False  # done after the split, so that test rows do not count
     may_have_copies: bool = False  # of a row, which a split is then to keep together
     rows_without_target: int = 0
+    positions: Rows | None = None  # where each of its own rows stood, if some had no target
     missing_in_ignored: tuple[int, ...] = ()  # for each ignored column
     warnings: tuple[str, ...] = ()
 
@@ -122,6 +125,19 @@ def read_table(
     return _apply_class_weights(replace(table, may_have_copies=may_have_copies), data.class_weight)
 
 
+def read_cells(data: DataSpec, schema: Schema, names: Sequence[str], rows: Rows | None) -> dict[str, Any]:
+    """Some columns of a study's table as they are written, for these rows or for all."""
+    source = _open(data, None, schema)[1]
+    wanted = [NameFinder(source.names).require(name, "to keep") for name in names]
+    batches = [[batch.columns[source.names.index(name)] for name in wanted] for batch in source.batches()]
+    columns = (
+        pd.arrays.ArrowExtensionArray(pa.chunked_array(chunks)) for chunks in zip(*batches, strict=True)
+    )
+    return {
+        name: cells if rows is None else cells.take(rows) for name, cells in zip(wanted, columns, strict=True)
+    }
+
+
 def _open(data: DataSpec, rows: Input, like: Schema | None) -> tuple[DataSpec, Source]:
     named = [name for name in (data.target, data.group, data.order_by, data.weight) if name]
     if rows is None and data.path is None:
@@ -187,8 +203,9 @@ def _read_rows(
     missing = tuple(_count_missing(cells.pop(each.name)) for each in schema.columns if each.kind == "ignored")
     features = Features(*Converter(row_numbers, warnings.append).features(schema, cells))
     table = Table(schema, features, y[labelled], weights, groups, order, missing_in_ignored=missing)
-    notes = (*source.notes.values(), *warnings)
-    return replace(table, rows_without_target=len(y) - len(labelled), warnings=notes), group_names
+    if left_out := len(y) - len(labelled):
+        table = replace(table, rows_without_target=left_out, positions=labelled)
+    return replace(table, warnings=(*source.notes.values(), *warnings)), group_names
 
 
 def _too_few_rows(rows: int) -> SweepsError:
@@ -243,7 +260,7 @@ def _with_columns(schema: Schema, cells: dict[str, Cells], roles: Roles, inferen
 
 
 def _with_found_group(schema: Schema, name: str | None) -> Schema:
-    group = Column(name=name or "", kind="ignored", why="the group")
+    group = Column(name=name or "", kind="ignored", why=GROUP)
     columns = tuple(group if column.name == name else column for column in schema.columns)
     if all(column.kind == "ignored" for column in columns):  # then it is all that there is to learn from
         return schema
@@ -264,10 +281,9 @@ def _append_test_rows(table: Table, rows: Input, roles: Roles, training_groups: 
         warnings.append(f"{shared:,} of the groups are also trained on, which flatters the test error.")
     weights = np.ones(count) if test.weights is None else test.weights
     groups = np.arange(count, dtype=np.int32) if test.groups is None else test.groups
-    features: Any = zip(table.features, test.features, strict=True)
     return replace(
         table,
-        features=Features._make(np.concatenate(pair) for pair in features),
+        features=Features.concatenate([table.features, test.features]),
         y=np.append(table.y, test.y),
         weights=None if table.weights is None else np.append(table.weights, weights),
         groups=None if table.groups is None else np.append(table.groups, groups + table.groups.max() + 1),
@@ -287,14 +303,7 @@ def _apply_class_weights(table: Table, class_weight: Literal["balanced"] | dict[
         )
     if isinstance(class_weight, str):
         return replace(table, balance_classes=True)
-    weights = np.ones(len(classes))
-    for label, weight in class_weight.items():
-        [code] = level_codes(as_strings(pa.chunked_array([[label]])), classes, case_sensitive=False)
-        if code < 0:
-            raise SweepsError(f"{name} names {label!r}, which is no class. {suggest(label, classes)}")
-        if weight <= 0:
-            raise SweepsError(f"{name} gives {label!r} the weight {weight}. Use a positive number.")
-        weights[code] = weight
+    weights = named_class_weights(class_weight, classes)
     return replace(table, weights=weights[table.y] * (1 if table.weights is None else table.weights))
 
 

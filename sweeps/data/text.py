@@ -39,11 +39,12 @@ class TextEncoder(NamedTuple):
     center: Array  # (inputs,)
 
     def transform(self, texts: Array) -> Array:
+        positions, texts = _factorize(texts)
         x = np.empty((len(texts), len(self.center)), np.float32)
         for start in range(0, len(texts), BLOCK_ROWS):
-            counts = count_ngrams(texts[start : start + BLOCK_ROWS], self.subword_sizes.tolist())
-            x[start : start + BLOCK_ROWS] = _tf_idf(counts, self.ngrams, self.idf) @ self.projection
-        return x - self.center
+            counts = count_ngrams(texts[start : start + BLOCK_ROWS], self.subword_sizes.tolist(), self.ngrams)
+            x[start : start + BLOCK_ROWS] = _tf_idf(counts, self.idf) @ self.projection
+        return np.asarray(x[positions] - self.center)
 
 
 def fit_text_encoder(
@@ -58,12 +59,13 @@ def fit_text_encoder(
     sample = np.sort(rng.permutation(len(texts))[:MAX_FITTED_ROWS])
     tokens = np.mean([len(_tokens(text)) for text in texts[sample[:: 1 + len(sample) // 500]]])
     sizes = np.array(SUBWORD_SIZES if tokens <= MAX_TOKENS_FOR_SUBWORDS else (), int)
-    counts = count_ngrams(texts[sample], sizes.tolist())
+    positions, distinct = _factorize(texts[sample])
+    counts = count_ngrams(distinct, sizes.tolist())[positions]
     frequency = np.bincount(counts.indices, minlength=1)
     repeated = np.flatnonzero(frequency > 1)
     ngrams = np.sort(repeated[np.argsort(-frequency[repeated], kind="stable")[:MAX_NGRAMS]]).astype(np.int32)
     idf = (1 + np.log((1 + len(sample)) / (1 + frequency[ngrams]))).astype(np.float32)
-    matrix = _tf_idf(counts, ngrams, idf)
+    matrix = _tf_idf(counts[:, ngrams], idf)
 
     parts = rng.permutation(units.max() + 1)[units] % RIDGE_FOLDS
     coefficients, intercepts = _ridge(matrix, targets[sample], weights[sample], parts[sample])
@@ -83,29 +85,41 @@ def fit_text_encoder(
     return encoder._replace(projection=projection / scale, center=center / scale), (x - center) / scale
 
 
-def count_ngrams(texts: Array, subword_sizes: Sequence[int]) -> Any:
-    """A sparse matrix of how often each text has each token, pair of tokens and piece of a token, by hash.
+def count_ngrams(texts: Array, subword_sizes: Sequence[int], known: Array | None = None) -> Any:
+    """A sparse matrix of how often each text has each token, pair of tokens and piece of a token.
 
-    Stored models depend on these hashes. scikit-learn's vectorizers cut every word up anew each time that
-    it occurs, which is ten times slower.
+    Its columns are all hashes, or the `known` ones. Stored models depend on these hashes. scikit-learn's
+    vectorizers cut every word up anew each time that it occurs, which is ten times slower.
     """
     from scipy.sparse import csr_array
 
     def count(rows: Array, columns: Array, shape: tuple[int, int]) -> Any:
-        return csr_array((np.ones(len(rows), np.float32), (rows, columns)), shape)
+        """`rows` are sorted."""
+        starts = rows.searchsorted(np.arange(shape[0] + 1))
+        return csr_array((np.ones(len(rows), np.float32), columns, starts), shape)
 
-    distinct: dict[str, int] = {}
     vocabulary: dict[str, int] = {}
-    positions = np.array([distinct.setdefault(text, len(distinct)) for text in texts], np.intp)
-    tokens = [[vocabulary.setdefault(token, len(vocabulary)) for token in _tokens(text)] for text in distinct]
+    tokens = [[vocabulary.setdefault(token, len(vocabulary)) for token in _tokens(text)] for text in texts]
     rows, ids = _flatten(tokens)
     owners, hashes = _flatten([_hashes(token, subword_sizes) for token in vocabulary])
-    words = hashes[np.searchsorted(owners, ids)]
-    is_pair = rows[1:] == rows[:-1]
-    pairs = (words[:-1] * 1_000_003 + words[1:])[is_pair] >> 7
-    by_token = count(rows, ids, (len(distinct), len(vocabulary)))
-    pieces = by_token @ count(owners, hashes % HASHES, (len(vocabulary), HASHES))
-    return (pieces + count(rows[1:][is_pair], pairs % HASHES, (len(distinct), HASHES)))[positions]
+    words, firsts = hashes[owners.searchsorted(ids)], np.flatnonzero(rows[1:] == rows[:-1])
+    # A text consists of terms: its tokens, and the pair that starts at each. A term consists of hashes.
+    owners = np.concatenate([owners, len(vocabulary) + firsts])
+    columns = np.concatenate([hashes, (words[firsts] * 1_000_003 + words[firsts + 1]) >> 7]) % HASHES
+    if known is not None:
+        hashes, columns = columns, known.searchsorted(columns.astype(known.dtype))
+        is_known = np.append(known, -1)[columns] == hashes
+        owners, columns = owners[is_known], columns[is_known]
+    terms, size = np.column_stack([ids, len(vocabulary) + np.arange(len(ids))]), len(vocabulary) + len(ids)
+    by_term = count(owners, columns, (size, HASHES if known is None else len(known)))
+    return count(rows.repeat(2), terms.ravel(), (len(texts), size)) @ by_term
+
+
+def _factorize(texts: Array) -> tuple[Array, Array]:
+    """Each text's position among the distinct ones, and those."""
+    distinct: dict[str, int] = {}
+    positions = np.array([distinct.setdefault(text, len(distinct)) for text in texts], np.intp)
+    return positions, np.array(list(distinct), object)
 
 
 def _tokens(text: str) -> list[str]:
@@ -125,11 +139,12 @@ def _flatten(lists: list[list[int]]) -> tuple[Array, Array]:
     return np.repeat(np.arange(len(lists)), lengths), np.fromiter(chain.from_iterable(lists), np.int64)
 
 
-def _tf_idf(counts: Any, ngrams: Array, idf: Array) -> Any:
-    """Rows of unit length, over the known n-grams."""
-    matrix = counts[:, ngrams]
+def _tf_idf(matrix: Any, idf: Array) -> Any:
+    """Turns the counts of the known n-grams into rows of unit length."""
+    lengths = np.diff(matrix.indptr)
     matrix.data = (1 + np.log(matrix.data)) * idf[matrix.indices]
-    matrix.data /= np.repeat(np.sqrt(matrix.power(2).sum(axis=1)), np.diff(matrix.indptr))
+    squares = np.add.reduceat(np.square(matrix.data), matrix.indptr[:-1][lengths > 0])
+    matrix.data /= np.sqrt(squares).repeat(lengths[lengths > 0])
     return matrix
 
 

@@ -17,7 +17,6 @@ MAX_RADIAL_WIDTH = 1024  # its cost grows with the square
 MIN_WIDTH = 16  # a narrower layer limits what a network can learn
 HEAVY_NOISE, HEAVY_LAMBDA = 0.3, 3  # the second in multiples of the usual lambda
 LIVELIER_ACTIVATIONS = {"sigmoid": "relu", "tanh": "relu", "relu": "leaky_relu"}
-FIELDS = {"lambda": "lambda_"}  # where a recipe's field is not named as its key
 
 
 def against_failure(trial: Trial, setup: Setup) -> Params:
@@ -99,7 +98,7 @@ def describe(trial: Trial, changes: Params) -> str:
     steps = []
     for key, new in changes.items():
         if isinstance(new, int | float):
-            old = trial.params[key] if key in trial.params else getattr(trial.recipe, FIELDS.get(key, key))
+            old = trial.values[key]
             verb = "raise" if new > old else "lower"
             steps.append((verb, f"{key} from {format_toml(old)} to {format_toml(new)}"))
         else:

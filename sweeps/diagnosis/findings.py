@@ -24,6 +24,8 @@ def model_scores(record: Record) -> tuple[str, float, list[float]]:
     The model has no fold scores, so it takes the best trial's, scaled to its expected error.
     """
     best, result = record.ranking[0], record.current_result
+    if result and result.refit:  # its error is on another table
+        result = next((each for each in reversed(record.results) if not each.refit), None)
     name, error = ("final model", result.expected_error) if result else ("best trial", best.dev_error)
     return name, error, [error * (each / best.dev_error if best.dev_error else 1) for each in best.dev_scores]
 
@@ -69,19 +71,19 @@ def _ranges_to_widen(record: Record, importance: dict[str, float]) -> Iterator[s
         set_by_budget = key == "epochs" and key not in record.setup.spec.space
         # The sampler crowds around its leaders even in a key that does nothing.
         matters = not importance or importance.get(key, 0) >= MIN_IMPORTANCE
-        matters &= all(is_active(key, trial.params) for trial in leaders)
+        matters &= all(is_active(key, trial.values) for trial in leaders)
         if matters and DOMAINS[key].limits and key != "seed" and not set_by_budget:
             yield from _widen(record, key, leaders, tried)
 
 
 def _widen(record: Record, key: str, leaders: Sequence[Trial], tried: Sequence[Trial]) -> Iterator[str]:
     dimension = record.setup.space[key]
-    positions = [dimension.position(trial.params[key]) for trial in leaders]
+    positions = [dimension.position(trial.values[key]) for trial in leaders]
     end = round(positions[0])
     at_edge = sum(abs(each - end) <= EDGE for each in positions)
     if abs(positions[0] - end) > EDGE or at_edge < MIN_AT_EDGE:
         return
-    if sum(abs(dimension.position(trial.params[key]) - end) > EDGE for trial in tried) < MIN_ELSEWHERE:
+    if sum(abs(dimension.position(trial.values[key]) - end) > EDGE for trial in tried) < MIN_ELSEWHERE:
         return
     if (bound := _new_bound(record, key, upward=bool(end))) is not None:
         setting = f"{'high' if end else 'low'} = " if isinstance(dimension, Range) else ""

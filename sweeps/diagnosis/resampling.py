@@ -71,7 +71,7 @@ def refit(data: Dataset, task: Refit) -> Fit | None:
 
 def _subsets(data: Dataset, rows: Rows, rng: np.random.Generator) -> list[Rows]:
     """Nested samples, the smallest first, and then the other half. Groups stay whole."""
-    units = np.unique(rows if data.groups is None else data.groups[rows], return_inverse=True)[1]
+    units = np.unique(data.units(rows), return_inverse=True)[1]
     count = units.max() + 1
     ranks = rng.permutation(count)[units]
     nested = [rows[ranks < count // 2**halvings] for halvings in range(HALVINGS, -1, -1)]

@@ -52,8 +52,8 @@ def compare_scores(first: Sequence[float], second: Sequence[float], dev_per_trai
     if folds < 2:
         return Comparison(mean, None, None, folds, None, "too_few_folds")
     ratios = [(a - b) / (abs(a) + abs(b) or 1) for a, b in pairs]
-    error, p_value = _corrected_t_test(differences, dev_per_train)
-    _, relative_p_value = _corrected_t_test(ratios, dev_per_train)
+    error, p_value = corrected_t_test(differences, dev_per_train)
+    _, relative_p_value = corrected_t_test(ratios, dev_per_train)
     is_large = is_large_gap(fmean(first[:folds]), fmean(second[:folds]))
     is_consistent = folds >= MIN_FOLDS and relative_p_value < SIGNIFICANCE and mean * fmean(ratios) > 0
     outcome: Outcome = "too_few_folds" if is_large or folds < MIN_FOLDS else "within_noise"
@@ -92,7 +92,7 @@ def corrected_error(scores: Sequence[float], *references: Sequence[float]) -> fl
     return max(0.0, error - excess)
 
 
-def _corrected_t_test(differences: Sequence[float], dev_per_train: float) -> tuple[float, float]:
+def corrected_t_test(differences: Sequence[float], dev_per_train: float) -> tuple[float, float]:
     """The standard error and p-value of Nadeau and Bengio's (2003) test, for folds that share training rows.
 
     t = mean(d) / √((1/J + n_dev/n_train)·s²) over J differences, with J − 1 degrees of freedom.

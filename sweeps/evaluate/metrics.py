@@ -14,6 +14,7 @@ import numpy as np
 from nncore.arrays import Array
 from nncore.losses import softmax
 from sweeps.data.dataset import Dataset
+from sweeps.errors import SweepsError
 from sweeps.evaluate.objectives import OBJECTIVES, Objective, half_poisson_deviance, link
 
 MAX_ROW_LOSS = -np.log(1e-7)  # no probability counts as smaller than 1e-7
@@ -180,6 +181,17 @@ class Metric(NamedTuple):
         """The metric after the outputs are calibrated, as the final model's will be."""
         return self._replace(function=self.calibrated_function or self.function)
 
+    def check_targets(self, name: str, y: Array) -> None:
+        if self.allows and not (is_allowed := self.allows[0](y)).all():
+            raise SweepsError(
+                f"The metric {name} needs targets {self.allows[1]}, and one is {y[is_allowed.argmin()]:g}. "
+                "Choose another, such as mae."
+            )
+
+    def about(self, positive: int) -> "Metric":
+        """The metric with this positive class, if it has one."""
+        return self if self.positive is None else self._replace(positive=positive)
+
     def shown(self, error: float) -> float:
         """The error as people know it: an AUC, and not one minus that."""
         return 1 - error if self.score_name and error < np.inf else error
@@ -226,7 +238,11 @@ def stored_metric(name: str, for_classes: bool) -> Metric:
 def metric_for(name: str, data: Dataset) -> Metric:
     """The metric on this table. One that is about a class is about the rarer of two."""
     metric = stored_metric(name, bool(data.n_classes))
-    if metric.positive is None:
-        return metric
-    is_first_rare = np.mean(data.y[np.concatenate(data.folds[-1])] == 0) < MAX_RARE_SHARE
-    return metric._replace(positive=0 if is_first_rare else 1)
+    return metric.about(rarest_class(data))
+
+
+def rarest_class(data: Dataset) -> int:
+    if not data.n_classes:
+        return 0
+    counts = np.bincount(data.y[np.concatenate(data.folds[-1])], minlength=data.n_classes)
+    return int(counts.argmin() if data.n_classes > 2 else counts[0] >= MAX_RARE_SHARE * counts.sum())

@@ -58,6 +58,26 @@ def open_arrow(schema: pa.Schema, read: Callable[[int], Iterable[pa.RecordBatch]
     return Source(list(types), batches, rows, head, types=types, index_names=unique_names(index))
 
 
+def with_column(source: Source, name: str, cells: Any) -> Source:
+    """A table in memory with one more column, whose cells are matched to the rows by their position."""
+    cells = np.ravel(cells) if np.shape(cells)[1:] == (1,) else cells
+    if np.shape(cells) != (source.estimated_rows,):
+        raise SweepsError(
+            f"There are {source.estimated_rows:,} rows, and {name} has the shape {np.shape(cells)}. "
+            "Give one value for each row."
+        )
+    typed = pa.chunked_array(_to_arrow(name, cells)).combine_chunks()
+    column = _plain(typed)
+
+    def batches() -> Iterator[Batch]:
+        for columns, row_numbers in source.batches():
+            yield Batch([*columns, column.take(row_numbers - 1)], row_numbers)
+
+    return replace(
+        source, names=[*source.names, name], batches=batches, types=source.types | {name: typed.type}
+    )
+
+
 def flatten(array: Any) -> pd.DataFrame:
     """One column for each value of a row, which may be an image."""
     return pd.DataFrame(array.reshape(len(array), math.prod(array.shape[1:])), copy=False)

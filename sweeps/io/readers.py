@@ -24,7 +24,7 @@ from sweeps.errors import SweepsError, suggest
 from sweeps.io.memory import flatten, open_arrow, open_memory
 from sweeps.io.source import Batch, Request, Source, check_memory
 
-Input: TypeAlias = Any  # a path, or any table that `open_memory` takes
+Input: TypeAlias = Any  # a path, a Source, or any table that `open_memory` takes
 
 PARQUET = (".parquet", ".pq")
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
@@ -33,13 +33,10 @@ UNSUPPORTED = (".json", ".arff", ".pkl", ".pickle", ".feather", ".xz", ".db")
 
 
 def open_source(rows: Input, request: Request) -> Source:
+    if isinstance(rows, Source):
+        return rows
     if not isinstance(rows, str | os.PathLike):
-        try:
-            return open_memory(rows)
-        except SweepsError:
-            raise
-        except (ValueError, TypeError) as error:
-            raise SweepsError(f"The rows cannot be read as a table: {error}. Pass a DataFrame.") from error
+        return open_rows(rows)
     # Imported here, so that a model that is served rows in memory does not require their libraries.
     from sweeps.io.delimited import COMPRESSIONS, open_delimited
     from sweeps.io.workbook import open_workbook
@@ -65,6 +62,20 @@ def open_source(rows: Input, request: Request) -> Source:
         return opener(path, request)
     except (OSError, BadZipFile, zlib.error) as error:
         raise SweepsError(f"Cannot read {path}: {error}. Check that it is whole and readable.") from error
+
+
+def open_rows(rows: Any) -> Source:
+    """A table in memory."""
+    try:
+        return open_memory(rows)
+    except SweepsError:
+        raise
+    except (ValueError, TypeError) as error:
+        raise SweepsError(f"The rows cannot be read as a table: {error}. Pass a DataFrame.") from error
+
+
+def file_name(rows: Input) -> str | None:
+    return Path(rows).name if isinstance(rows, str | os.PathLike) else None
 
 
 def _open_parquet(path: Path, request: Request) -> Source:

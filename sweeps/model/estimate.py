@@ -25,19 +25,21 @@ class Estimate(NamedTuple):
         return self._replace(interval=(low * (1 - FINAL_GAIN), high))
 
 
-def standard_error(
-    outputs: Array, y: Array, weights: Array, units: Array, metric: Metric
-) -> tuple[float, int]:
-    """From the jackknife over blocks of whole units (rows or groups), with its degrees of freedom."""
+def jackknife(outputs: Array, y: Array, weights: Array, units: Array, metric: Metric) -> Array:
+    """The error without each block of whole units (rows or groups) in turn, (blocks, ...)."""
     blocks = np.unique(units, return_inverse=True)[1] % JACKKNIFE_BLOCKS
-    left_out = [metric(outputs, y, weights * (blocks != block)) for block in np.unique(blocks)]
+    return np.array([metric(outputs, y, weights * (blocks != block)) for block in np.unique(blocks)])
+
+
+def standard_error(left_out: Array) -> tuple[float, int]:
+    """From the jackknife's values, with its degrees of freedom."""
     freedom = max(1, len(left_out) - 1)
     return float(np.std(left_out) * sqrt(freedom)), freedom
 
 
 def estimate_from_rows(error: float, noise: float, freedom: int) -> Estimate:
     """For new rows like the table's. Errors are positive and skewed, so the interval is on a log scale."""
-    margin = min(_quantile(freedom) * noise / error, 5) if error else 0.0
+    margin = min(t_quantile(freedom) * noise / error, 5) if error else 0.0
     return Estimate(error, (error * exp(-margin), error * exp(margin)))
 
 
@@ -52,12 +54,13 @@ def estimate_from_periods(errors: Sequence[float], training_rows: Sequence[int],
     if len(errors) > 1 and error:
         weights = np.array(training_rows) / sum(training_rows)
         variance = np.cov(np.log(np.maximum(errors, error / 100)), aweights=weights)
-        margin = min(_quantile(len(errors) - 1) * sqrt(variance * (1 + weights @ weights)), 5)
+        margin = min(t_quantile(len(errors) - 1) * sqrt(variance * (1 + weights @ weights)), 5)
         low, high = min(low, error * exp(-margin)), max(high, error * exp(margin))
     return Estimate(error, (low, high))
 
 
-def _quantile(freedom: int) -> float:
+def t_quantile(freedom: int, confidence: float = CONFIDENCE) -> float:
+    """How many standard errors an interval reaches to either side."""
     from scipy.special import stdtrit  # Student's t
 
-    return float(stdtrit(freedom, (1 + CONFIDENCE) / 2))
+    return float(stdtrit(freedom, (1 + confidence) / 2))

@@ -90,13 +90,17 @@ def choose_blend(oof: OutOfFold) -> Blend:
         kept = np.sort(kept[order[:count]])
 
 
-def cross_fitted(oof: OutOfFold, blocks: Array) -> Array:
+def blends_without(oof: OutOfFold, blocks: Array) -> dict[int, Blend]:
+    """For each block of rows, the blend that the other blocks choose."""
+    others = {block: blocks != block for block in np.unique(blocks).tolist()}
+    return {block: choose_blend(oof.rows(rows) if rows.any() else oof) for block, rows in others.items()}
+
+
+def cross_fitted(oof: OutOfFold, blocks: Array, blends: dict[int, Blend] | None = None) -> Array:
     """Every row's output from a blend that was chosen without that row's block."""
     outputs = np.empty(oof.centered_outputs.shape[1:])
-    for block in np.unique(blocks):
-        in_block = blocks == block
-        others = oof if in_block.all() else oof.rows(~in_block)
-        outputs[in_block] = oof.rows(in_block).combine(choose_blend(others))
+    for block, blend in (blends or blends_without(oof, blocks)).items():
+        outputs[blocks == block] = oof.rows(blocks == block).combine(blend)
     return inverse_link(outputs, oof.metric.objective.log_shift)
 
 

@@ -8,11 +8,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from sweeps.errors import SweepsError, option
+from sweeps.evaluate.metrics import rarest_class
 from sweeps.files import atomic_write
 from sweeps.formatting import format_command
 from sweeps.model.build import Selection
-from sweeps.model.ensemble import Ensemble, load_ensemble
 from sweeps.model.estimate import CONFIDENCE
+from sweeps.model.model import Model, load_model
 from sweeps.store.folder import StudyFolder
 from sweeps.store.record import Record, Result
 
@@ -38,38 +39,47 @@ def is_shipped(folder: StudyFolder, record: Record) -> bool:
     return result is not None and result.ensemble == ensemble and result.version in folder.model_versions()
 
 
-def ship(
-    record: Record,
-    selection: Selection,
-    model: Ensemble,
-    test_error: float | None,
-    importance: dict[str, float],
+def next_version(folder: StudyFolder, record: Record) -> int:
+    return 1 + max([record.result.version if record.result else 0, *folder.model_versions()])
+
+
+def new_result(
+    record: Record, selection: Selection, model: Model, test_error: float | None, importance: dict[str, float]
 ) -> Result:
-    """Writes the model as the study's next version."""
-    folder, last, (expected, interval) = selection.folder, record.result, selection.estimate(test_error)
-    result = Result(
-        version=1 + max([last.version if last else 0, *folder.model_versions()]),
+    last, classes, networks = record.result, record.setup.table.classes, model.ensemble.networks
+    (expected, interval), (metrics, constant_metrics) = (
+        selection.estimate(test_error),
+        selection.usual_metrics(),
+    )
+    return Result(
+        version=next_version(selection.folder, record),
         created=time.time(),
         trials=len(record.trials),
         ensemble=record.setup.spec.search.ensemble,
         members={trial.number: factor for trial, factor in selection.members},
-        networks=len(model.weights),
-        final_networks=sum(network.fold is None for network in model.metadata.networks),
+        networks=len(networks),
+        final_networks=sum(network.fold is None for network in networks),
         expected_error=expected,
         interval=interval,
         confidence=CONFIDENCE,
         test_error=test_error,
         test_looks=(last.test_looks if last else 0) + (test_error is not None),
         importance=importance,
+        metrics=metrics,
+        constant_metrics=constant_metrics,
+        positive=classes[rarest_class(selection.data)] if len(classes) == 2 else None,
     )
+
+
+def ship(folder: StudyFolder, model: Model, result: Result) -> None:
+    """Writes the model as the version that its result names."""
     shipped = replace(model, metadata=model.metadata.model_copy(update={"result": result}))
     shipped.save(folder.model_version(result.version))
-    return result
 
 
 def update_latest_copy(folder: StudyFolder, version: int) -> None:
     path = folder.model_version(version)
-    load_ensemble(path)  # a damaged version must not replace a sound copy
+    load_model(path)  # a damaged version must not replace a sound copy
     if not (folder.model.exists() and filecmp.cmp(path, folder.model, shallow=False)):
         _copy(path, folder.model)
 
@@ -87,7 +97,7 @@ def check_disk_limit(folder: StudyFolder, limit_gb: float) -> None:
 
 def _stored_result(path: Path, record: Record) -> Result | None:
     with suppress(SweepsError):
-        metadata = load_ensemble(path).metadata
+        metadata = load_model(path).metadata
         if metadata.study_id in (record.setup.id, record.setup.copied_from):
             return metadata.result
     return None

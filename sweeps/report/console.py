@@ -1,14 +1,33 @@
 """The terminal, set up so that users' text is never read as markup."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from rich.box import SIMPLE_HEAD
 from rich.console import Console, RenderableType
 from rich.table import Table
+from rich.text import Text
+
+from sweeps.formatting import printable
+
+BLOCKS = "▁▂▃▄▅▆▇█"
 
 
 def console(*, stderr: bool = False) -> Console:
     return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+
+
+def print_title(out: Console, name: str, rest: str) -> None:
+    out.print(Text.assemble("\n", (printable(name), "bold"), f": {rest}\n"))
+
+
+def print_warnings(out: Console, warnings: Iterable[str]) -> None:
+    for warning in warnings:
+        out.print(printable(f"\nWarning: {warning}"), style="yellow")
+
+
+def sparkline(values: Sequence[float]) -> str:
+    low, span = min(values), max(values) - min(values) or 1
+    return "".join(BLOCKS[round((value - low) / span * (len(BLOCKS) - 1))] for value in values)
 
 
 def grid(*headers: str, right: tuple[int, ...] = ()) -> Table:

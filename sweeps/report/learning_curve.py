@@ -11,8 +11,8 @@ from sweeps.diagnosis.learning_curve import curve, decompose, outlook
 from sweeps.diagnosis.resampling import Round
 from sweeps.diagnosis.verdict import VERDICT_COLORS, Diagnosis
 from sweeps.evaluate.metrics import stored_metric
-from sweeps.formatting import format_number, printable
-from sweeps.report.console import console, grid, labelled
+from sweeps.formatting import format_number
+from sweeps.report.console import console, grid, labelled, print_title
 from sweeps.report.terminal import verdict_text
 from sweeps.store.record import Record
 
@@ -42,7 +42,6 @@ def data_size_summary(record: Record, data: Dataset, rounds: Sequence[Round]) ->
 def print_data_size(summary: dict[str, Any]) -> None:
     metric = stored_metric(summary["metric"], summary["split"]["loss"] == "log_loss").label
     answer = ANSWERS[summary["more_data_helps"]]
-    title = f": trial {summary['trial']} retrained on subsets of its rows, {metric}\n"
     advice = " ".join([summary["advice"], *summary["symptoms"]])
     rows: list[tuple[str, str | Text]] = [
         ("More data", Text.assemble((answer, "bold"), "\n", _describe_gain(summary))),
@@ -50,7 +49,7 @@ def print_data_size(summary: dict[str, Any]) -> None:
         ("Verdict", Text.assemble(verdict_text(summary["diagnosis"]), ". ", advice)),
     ]
     out = console()
-    out.print(Text.assemble("\n", (printable(summary["name"]), "bold"), title))
+    print_title(out, summary["name"], f"trial {summary['trial']} retrained on subsets of its rows, {metric}")
     out.print(Text(summary["against_guessing"] + "\n"))
     out.print(_curve_table(summary["curve"]), "", labelled(rows))
 

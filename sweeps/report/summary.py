@@ -3,12 +3,16 @@
 from collections.abc import Sequence
 from typing import Any
 
+from sweeps.config.presets import is_active
+from sweeps.config.space import recipe_params
 from sweeps.diagnosis.verdict import Diagnosis
-from sweeps.evaluate.comparison import tied_with_best
+from sweeps.errors import SweepsError
+from sweeps.evaluate.comparison import Comparison, compare, tied_with_best
 from sweeps.evaluate.metrics import Metric, stored_metric
 from sweeps.formatting import format_number
 from sweeps.store.record import Record, Result, Setup, Trial
 
+TRIAL_KEYS = {"origin", "parent", "train_scores", "curves", "stopped_after", "failure", "seconds"}
 VERSION_KEYS = {"version", "trials", "expected_error", "test_error"}
 
 
@@ -19,6 +23,16 @@ def study_metric(setup: Setup) -> Metric:
 def format_interval(metric: Metric, result: Result) -> str:
     low, high = map(format_number, sorted(max(0.0, metric.shown(end)) for end in result.interval))
     return f"{result.confidence:.0%}: {low} to {high}"
+
+
+def trial_comparison(record: Record, a: int, b: int) -> tuple[dict[str, Any], Comparison]:
+    first, second = record.trial(a), record.trial(b)
+    for trial in (first, second):
+        if not trial.dev_scores:
+            raise SweepsError(f"Trial {trial.number} {trial.state}, so it has no scores to compare.")
+    outcome = compare(first, second, record.setup)
+    better = (a if outcome.difference < 0 else b) if outcome.significant else None
+    return {"a": a, "b": b, "metric": record.setup.metric, "better": better} | outcome._asdict(), outcome
 
 
 def headline(record: Record) -> dict[str, Any]:
@@ -45,6 +59,10 @@ def summary(record: Record) -> dict[str, Any]:
         "expected_interval": list(result.interval) if result else None,
         "confidence": result.confidence if result else None,
         "test_looks": record.result.test_looks if record.result else 0,
+        "metrics": result.metrics if result else {},
+        "constant_metrics": result.constant_metrics if result else {},
+        "positive": result and result.positive,
+        "refit": result and result.refit and result.refit.model_dump(exclude={"folder"}),
         "members": [{"trial": trial, "factor": factor} for trial, factor in members.items()],
         "importance": result.importance if result else {},
         "constant_error": diagnosis.constant,
@@ -53,6 +71,32 @@ def summary(record: Record) -> dict[str, Any]:
         "findings": diagnosis.findings(),
         "trials": _trial_rows(record, record.trials),
     }
+
+
+def trial_summary(record: Record, trial: Trial) -> dict[str, Any]:
+    """All that is known of one trial."""
+    result, best = record.current_result, record.best
+    stored = trial.model_dump(mode="json", include=TRIAL_KEYS)
+    against_best = (
+        compare(trial, best, record.setup)
+        if best and trial is not best and trial.state == "complete"
+        else None
+    )
+    return (
+        _trial_rows(record, [trial])[0]
+        | stored
+        | {
+            "recipe": {
+                key: value
+                for key, value in recipe_params(trial.recipe).items()
+                if is_active(key, trial.values)
+            },
+            "health": trial.health and trial.health._asdict(),
+            "rank": 1 + record.ranking.index(trial) if trial.state == "complete" else None,
+            "factor": result.members.get(trial.number, 0.0) if result else None,
+            "against_best": against_best and against_best._asdict(),
+        }
+    )
 
 
 def leaderboard_rows(record: Record) -> list[dict[str, Any]]:

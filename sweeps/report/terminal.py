@@ -9,6 +9,7 @@ from rich.text import Text
 from sweeps.diagnosis.verdict import VERDICT_COLORS, VERDICT_NAMES, Diagnosis, Label
 from sweeps.evaluate.comparison import Comparison, leaderboard_marks
 from sweeps.evaluate.metrics import Metric
+from sweeps.evaluate.usual_metrics import ABOUT_A_CLASS, LABELS, format_metric
 from sweeps.formatting import (
     format_command,
     format_network,
@@ -18,46 +19,63 @@ from sweeps.formatting import (
     printable,
     round_significant,
 )
-from sweeps.report.console import console, grid, labelled
+from sweeps.report.console import console, grid, labelled, print_title
 from sweeps.report.summary import format_interval, headline, study_metric
-from sweeps.store.record import Record
+from sweeps.store.record import Record, Result, Setup
+
+LEADERBOARD_HEADERS = "trial", "train", "dev", "±", " verdict", "network", "rate", "lambda", "drop"
 
 
 def print_study(record: Record, top: int = 10) -> None:
     out, setup, diagnosis = console(), record.setup, Diagnosis(record)
-    states = Counter(trial.state for trial in record.trials if trial.state != "complete")
-    others = f" ({', '.join(f'{count} {state}' for state, count in states.items())})" if states else ""
-    metric = study_metric(setup)
-    scoring = f"{printable(metric.score_name or metric.label)} over {pluralize(setup.folds, 'fold')}"
-    title = f": {pluralize(len(record.trials), 'trial')}{others}, {scoring}\n"
-    out.print(Text.assemble("\n", (printable(setup.name), "bold"), title))
+    print_title(out, setup.name, printable(describe_study(record)))
     if record.best:
         out.print(_leaderboard(record, diagnosis, top))
         if leaderboard_marks(record):
             out.print("= within noise of the best; ? too few folds to tell; ± std over folds", style="dim")
-        out.print("", labelled(_result_rows(record, diagnosis)))
+        out.print("", labelled(result_rows(record, diagnosis)))
     elif record.trials:
         out.print(f"No trial finished. {diagnosis.verdict(record.trials[-1]).advice}")
         return
     out.print("\nNext", style="dim")
-    commands = {"predict": "NEW.csv --out predictions.csv", "dashboard": "", "report": ""}
+    commands = {"predict": "NEW.csv --out predictions.csv", "explain": "", "dashboard": "", "report": ""}
     commands = (commands if record.best else {}) | {"run": "--time 60s" if record.current_result else ""}
     for verb, rest in commands.items():
         out.print(f"  {printable(format_command(verb, setup.name, rest))}", soft_wrap=True)
+
+
+def print_model(record: Record) -> None:
+    console().print("", labelled(_model_rows(record.setup, record.results[-1])))
 
 
 def verdict_text(label: Label) -> Text:
     return Text(VERDICT_NAMES[label], VERDICT_COLORS[label])
 
 
+def describe_study(record: Record) -> str:
+    states, metric = (
+        Counter(trial.state for trial in record.trials if trial.state != "complete"),
+        study_metric(record.setup),
+    )
+    others = f" ({', '.join(f'{count} {state}' for state, count in states.items())})" if states else ""
+    scoring = f"{metric.score_name or metric.label} over {pluralize(record.setup.folds, 'fold')}"
+    return f"{pluralize(len(record.trials), 'trial')}{others}, {scoring}"
+
+
 def _leaderboard(record: Record, diagnosis: Diagnosis, top: int) -> Table:
-    headers = "trial", "train", "dev", "±", " verdict", "network", "rate", "lambda", "drop"
-    table, marks = grid(*headers, right=(0, 1, 2, 3)), leaderboard_marks(record)
-    table.padding, shown = (0, 0, 0, 0), study_metric(record.setup).shown
+    table = grid(*LEADERBOARD_HEADERS, right=(0, 1, 2, 3))
+    table.padding = (0, 0, 0, 0)
+    for rank, cells in enumerate(leaderboard_cells(record, diagnosis, top)):
+        table.add_row(*cells, style="" if rank else "bold")
+    return table
+
+
+def leaderboard_cells(record: Record, diagnosis: Diagnosis, top: int) -> Iterator[list[str | Text]]:
+    marks, shown = leaderboard_marks(record), study_metric(record.setup).shown
     for trial in record.ranking[:top]:
         recipe, label = trial.recipe, diagnosis.verdict(trial).label
         settings = recipe.learning_rate, recipe.lambda_, round(recipe.dropout, 2)
-        table.add_row(
+        yield [
             f"{marks.get(trial.number, '')}{trial.number}",
             format_number(shown(trial.train_error)),
             format_number(shown(trial.dev_error)),
@@ -65,27 +83,13 @@ def _leaderboard(record: Record, diagnosis: Diagnosis, top: int) -> Table:
             Text(" " + VERDICT_NAMES[label].replace("high bias and ", "bias+"), VERDICT_COLORS[label]),
             format_network(recipe.hidden, recipe.activation),
             *(format_param(round_significant(each)) for each in settings),
-            style="bold" if trial is record.best else "",
-        )
-    return table
+        ]
 
 
-def _result_rows(record: Record, diagnosis: Diagnosis) -> Iterator[tuple[str, str | Text]]:
-    best, setup, metric = record.ranking[0], record.setup, study_metric(record.setup)
+def result_rows(record: Record, diagnosis: Diagnosis) -> Iterator[tuple[str, str | Text]]:
+    best, setup = record.ranking[0], record.setup
     if result := record.current_result:
-        word, name = metric.score_name or "error", printable(f"{setup.name}@{result.version}")
-        period = ", for the period after the table" if setup.spec.data.order_by else ""
-        note = f" ({format_interval(metric, result)}) of {name} on new rows{period}"
-        yield f"Expected {word}", _score_text(metric.shown(result.expected_error), note)
-        if result.test_error is not None:
-            looks = {1: "once", 2: "twice"}.get(result.test_looks, f"{result.test_looks} times")
-            note = f" on {pluralize(setup.test_rows, 'held-out row')}"
-            if result.final_networks and not setup.has_test_table:
-                note += ", before the model learned from them"
-            yield f"Test {word}", _score_text(metric.shown(result.test_error), f"{note}; looked at {looks}")
-        members = f"trial{'s' * (len(result.members) > 1)} {', '.join(map(str, result.members))}"
-        final = f"; {result.final_networks} trained on all rows" if result.final_networks else ""
-        yield "Model", f"{pluralize(result.networks, 'network')} from {members}{final}"
+        yield from _model_rows(record.setup, result)
     else:
         model = printable(f"{setup.name}@{record.result.version}") if record.result else "the trials so far"
         yield "Model", f"the run has not ended, so `predict` uses {model}"
@@ -99,6 +103,41 @@ def _result_rows(record: Record, diagnosis: Diagnosis) -> Iterator[tuple[str, st
     )
     for index, finding in enumerate(diagnosis.findings()):
         yield "" if index else "Findings", finding
+
+
+def _model_rows(setup: Setup, result: Result) -> Iterator[tuple[str, str | Text]]:
+    metric = study_metric(setup)
+    word, name = metric.score_name or "error", printable(f"{setup.name}@{result.version}")
+    period = ", for the period after the table" if setup.spec.data.order_by else ""
+    note = f" ({format_interval(metric, result)}) of {name} on new rows{period}"
+    yield f"Expected {word}", _score_text(metric.shown(result.expected_error), note)
+    if result.test_error is not None:
+        looks = {1: "once", 2: "twice"}.get(result.test_looks, f"{result.test_looks} times")
+        note = f" on {pluralize(setup.test_rows, 'held-out row')}"
+        if result.final_networks and not setup.has_test_table:
+            note += ", before the model learned from them"
+        yield f"Test {word}", _score_text(metric.shown(result.test_error), f"{note}; looked at {looks}")
+    if result.metrics:
+        yield "Metrics", describe_metrics(result)
+    members = f"trial{'s' * (len(result.members) > 1)} {', '.join(map(str, result.members))}"
+    final = f"; {result.final_networks} trained on all rows" if result.final_networks else ""
+    yield "Model", f"{pluralize(result.networks, 'network')} from {members}{final}"
+    if refit := result.refit:
+        table = printable(f" of {refit.table}") if refit.table else ""
+        yield (
+            "",
+            f"refitted on {pluralize(refit.rows, 'row')}{table}, with the recipes of version {refit.version}",
+        )
+
+
+def describe_metrics(result: Result) -> Text:
+    """Each of the usual metrics, with guessing's beside it."""
+    width, lines = max(len(LABELS[name]) for name in result.metrics), []
+    for name, value in result.metrics.items():
+        about = printable(f", for {result.positive!r}") if result.positive and name in ABOUT_A_CLASS else ""
+        guess = f"  guessing {format_metric(name, result.constant_metrics[name])}{about}"
+        lines.append(Text.assemble(f"{LABELS[name]:<{width}}  ", format_metric(name, value), (guess, "dim")))
+    return Text("\n").join(lines)
 
 
 def _score_text(score: float, note: str) -> Text:

@@ -1,7 +1,7 @@
 """The loop that proposes trials, hands their folds to the workers, and stores them in order."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from math import inf
 from typing import Any, NamedTuple
@@ -11,7 +11,7 @@ from optuna.pruners import BasePruner
 from optuna.samplers import BaseSampler
 
 from nncore import DivergedError
-from sweeps.config.space import make_recipe
+from sweeps.config.space import Params, make_recipe
 from sweeps.data.dataset import Dataset
 from sweeps.errors import SweepsError
 from sweeps.evaluate.baseline import baseline_scores
@@ -37,10 +37,11 @@ MAX_DEATHS = 2  # of a task that could not be given more memory by running fewer
 
 
 class Policy(NamedTuple):
-    """A user's own sampler and pruner, in place of the default ones."""
+    """A user's own sampler and pruner, in place of the default ones, or recipes in place of a search."""
 
     sampler: BaseSampler | None = None
     pruner: BasePruner | None = None
+    recipes: Sequence[Params] = ()
 
     @classmethod
     def checked(cls, sampler: Any, pruner: Any) -> "Policy":
@@ -76,6 +77,7 @@ class Coordinator:
         self._trees: Future[tuple[list[float], Timing]] | None = None
         self._deaths: Counter[tuple[RunningTrial, Stage]] = Counter()
         self._proposer = Proposer(self._setup, costs, policy.sampler)
+        self._searches = not policy.recipes
         self._enqueued = self._read_enqueued()
         self._enqueued_started = sum(trial.origin == "enqueued" for trial in trials)
         pruner = policy.pruner or LeaderPruner(lag=0 if self._limit is None else self._setup.parallel_trials)
@@ -92,7 +94,8 @@ class Coordinator:
     def run(self) -> None:
         """Returns when the trials are done or the time is up."""
         self._hand_out_work()
-        if self._recorder.record.reference is None and (self._running or self._recorder.record.trials):
+        record = self._recorder.record
+        if self._searches and record.reference is None and (self._running or record.trials):
             self._trees = self._workers.submit(1, baseline_scores, self._job.metric, self._trees_budget())
         while (self._running or self._trees) and self._budget.until_cutoff() > 0:
             futures = [*self._tasks, *filter(None, [self._trees])]
@@ -109,7 +112,7 @@ class Coordinator:
 
     def _next_to_store(self) -> RunningTrial | None:
         """Trials are stored in order, unless time alone ends the run, which is not repeatable anyway."""
-        eligible = self._running if self._limit is None else self._running[:1]
+        eligible = self._running if self._limit is None and self._searches else self._running[:1]
         return next((trial for trial in eligible if trial.finished), None)
 
     def _store(self, running: RunningTrial) -> None:
@@ -180,6 +183,8 @@ class Coordinator:
         slots, left = self._workers.slots, self._cost_left()
         if affordable := [each for each in self._enqueued if self._costs.cost(each.params) <= left]:
             return affordable[0]
+        if not self._searches:
+            return None
         if (limit := self._limit) is not None:
             is_due = position < limit and len(self._running) < self._setup.parallel_trials
             return self._proposer.propose(index, trials[: self._visible(position)]) if is_due else None
@@ -269,7 +274,7 @@ class Coordinator:
 
     def _reserve_time(self) -> None:
         """Keeps back the time to choose the model's members, to test them, and to train them on all rows."""
-        if self._setup.spec.search.time:
+        if self._budget.seconds < inf:
             trials = self._recorder.record.trials
             chosen = [(trial.params, share) for trial, share in members(trials)]
             chosen += [(trial.proposal.params, 1 / len(trials or [0])) for trial in self._running]

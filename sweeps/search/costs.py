@@ -36,6 +36,7 @@ LAYOUT_ROWS = 50_000  # enough to find the shape of a network's input
 FOLD_SECONDS, PREPROCESSING_SECONDS = 0.003, 1.5e-8  # per fold, and per value
 TARGET_ENCODING_SECONDS = 5e-8  # per value that it gives
 TEXT_SECONDS = 5e-7  # per character
+INTERVAL_SECONDS = 0.2
 
 
 class CostModel:
@@ -63,6 +64,7 @@ class CostModel:
         self.final_share = self._all_rows / self.train_rows / self.folds  # of a trial's cost, roughly
         characters = sum(min(len(text), MAX_CHARACTERS) for text in texts.ravel().tolist()) / len(texts)
         self.text_cost = TEXT_SECONDS * characters * self._all_rows  # of fitting and encoding it once
+        self.statistics_cost = INTERVAL_SECONDS * is_regression  # of what a model keeps beside its networks
 
     def stack_size(self, params: Params) -> int:
         """How many folds one task should train together."""
@@ -135,12 +137,11 @@ class CostModel:
 
     def _stack_size(self, architecture: Architecture, epochs: int) -> int:
         seconds = training_seconds(architecture, self.train_rows, self.folds, epochs)
-        if seconds > (
-            MAX_GROUPED_RADIAL_SECONDS if architecture.recipe.is_radial else MAX_STACKED_FOLD_SECONDS
-        ):
+        if architecture.recipe.is_radial:
+            return self.folds if seconds <= MAX_GROUPED_RADIAL_SECONDS else 1
+        if seconds > MAX_STACKED_FOLD_SECONDS:
             return 1
         largest = max(1, self._max_stacked // working_set_size(architecture, self.train_rows))
-        largest = self.folds if architecture.recipe.is_radial else largest
         return ceil(self.folds / ceil(self.folds / largest))
 
     def _values(self, params: Params) -> int:

@@ -7,14 +7,18 @@ from concurrent.futures import Future, wait
 from functools import cache
 from math import inf, sqrt
 from threading import TIMEOUT_MAX
+from typing import NamedTuple
+
+import numpy as np
 
 from nncore import DivergedError
+from nncore.arrays import Array
 from sweeps.config.space import Params, is_radial
 from sweeps.data.dataset import Split
 from sweeps.data.preprocessing import Encoding, Preprocessor, fit_preprocessor
 from sweeps.evaluate.cross_validation import FinalNetwork, Job, fitted_preprocessor, train_final
-from sweeps.model.build import Selection, all_rows
-from sweeps.model.ensemble import Ensemble
+from sweeps.model.build import Selection
+from sweeps.model.model import Model
 from sweeps.search.budget import Budget
 from sweeps.search.costs import CostModel
 from sweeps.store.candidates import MAX_CANDIDATES
@@ -37,8 +41,8 @@ TOLERATED = DivergedError, WorkerDiedError, MemoryError  # the folds' networks s
 def needs_final_training(setup: Setup) -> bool:
     """Under the plain preset, only if some rows train no fold's network."""
     has_own_test_rows = setup.test_rows > 0 and not setup.has_test_table
-    has_unused_rows = has_own_test_rows or setup.folds == 1 or setup.spec.data.order_by is not None
-    return has_unused_rows or setup.spec.search.preset == "tuned"
+    has_partial_folds = setup.folds == 1 or setup.has_given_folds or setup.spec.data.order_by is not None
+    return has_own_test_rows or has_partial_folds or setup.spec.search.preset == "tuned"
 
 
 def plan_networks(
@@ -70,27 +74,32 @@ def seconds_to_finish(
     values = min(200_000, costs.dev_rows * costs.folds * costs.layout.outputs)
     stacking = STACKING_SECONDS * values * (2 + min(trials, MAX_CANDIDATES))
     encoding = costs.text_cost * (1 + costs.folds / slots / 2)
-    testing = sum(costs.test_cost(params) for params, _ in members) / slots + encoding
+    testing = (
+        sum(costs.test_cost(params) for params, _ in members) + costs.statistics_cost
+    ) / slots + encoding
     limit = MAX_FINAL_SHARE * min(costs.final_share * costs.folds - 1, 0.6) * run_seconds
     planned = plan_networks(costs, members, FINAL_NETWORKS, slots, limit)
     final = [costs.final_cost(members[member][0]) for member, _ in planned]
     return FINISHING_SECONDS + stacking + testing + max([sum(final) / slots, *final])
 
 
+class FinalModel(NamedTuple):
+    model: Model
+    test_error: float | None  # if the model learns from the test rows, that of its members' fold networks
+    held_out: Array  # every row's outputs from networks that did not learn from it
+
+
 def train_final_model(
     selection: Selection, job: Job, workers: Workers, costs: CostModel, budget: Budget
-) -> tuple[Ensemble, float | None]:
-    """The model to ship, and its test error. If it learns from the test rows, that is its fold networks'.
-
-    A network that is not ready in time, or that diverges, is left out.
-    """
-    setup, data, everything = selection.setup, selection.data, all_rows(selection.setup, selection.data)
+) -> FinalModel:
+    """A network that is not ready in time, or that diverges, is left out."""
+    setup, data, everything = selection.setup, selection.data, selection.all_rows
     trials, total = [trial for trial, _ in selection.members], sum(factor for _, factor in selection.members)
     members = [(trial.params, factor / total) for trial, factor in selection.members if factor]
     members = members if needs_final_training(setup) else []
     count = MAX_FINAL_NETWORKS
     if setup.spec.search.trials or budget.seconds == inf:  # a few trials are not followed by a long wait
-        count = min(FINAL_NETWORKS, NETWORKS_PER_TRIAL * selection.trials)
+        count = min(FINAL_NETWORKS, NETWORKS_PER_TRIAL * len(selection.candidates))
     planned = plan_networks(
         costs, members, count, workers.slots, 1.2 * budget.until_shipping() / budget.slowdown
     )
@@ -116,16 +125,18 @@ def train_final_model(
         except WorkerDiedError:
             return fit_preprocessor(data, split, encoding, job.image)
 
-    def test_error(model: Ensemble) -> float:
-        return selection.error(model.outputs(data.features.take(data.test)), data.test)
-
-    has_own_test_rows = len(data.test) and not setup.has_test_table
-    error = test_error(selection.ensemble(preprocessor=preprocessor)) if has_own_test_rows else None
+    held_out, test_rows = selection.held_out(), data.features.take(data.test)
+    dev, tested = np.flatnonzero(~np.isnan(held_out[:, 0])), None
+    statistics = selection.statistics(dev, held_out[dev])  # while the workers train
+    if len(data.test) and not setup.has_test_table:
+        held_out[data.test] = tested = selection.ensemble(preprocessors=preprocessor).outputs(test_rows)
     done, _ = wait(trainings, min(max(0, deadline - time.monotonic()), TIMEOUT_MAX))
     final: dict[int, list[FinalNetwork]] = defaultdict(list)
     for future, (member, _) in zip(trainings, planned, strict=True):
         if future in done and not isinstance(future.exception(), TOLERATED):
             fitted[everything, Encoding.of(trials[member].recipe)], network = future.result()[0]
             final[trials[member].number].append(network)
-    model = selection.ensemble(final, preprocessor)
-    return model, test_error(model) if setup.has_test_table else error
+    ensemble = selection.ensemble(final, preprocessor)
+    tested = ensemble.outputs(test_rows) if setup.has_test_table else tested
+    test_error = None if tested is None else selection.error(tested, data.test)
+    return FinalModel(selection.model(ensemble, statistics), test_error, held_out)

@@ -7,10 +7,19 @@ from typing import Any, NamedTuple
 from optuna.samplers import BaseSampler
 
 from sweeps.config.presets import PRESETS
-from sweeps.config.space import Choices, Params, Range, conformed, is_radial, nearest_point, parse_params
+from sweeps.config.space import (
+    Params,
+    Range,
+    conformed,
+    fixed_space,
+    is_radial,
+    nearest_point,
+    parse_params,
+    with_changes,
+)
 from sweeps.search.costs import CostModel
 from sweeps.search.sampling import CustomSampling, DefaultSampling, Sampling, members
-from sweeps.search.space import grid_point, trial_limit
+from sweeps.search.space import next_grid_point, trial_limit
 from sweeps.store.optuna_trials import from_optuna
 from sweeps.store.record import Origin, Setup, Trial
 
@@ -69,7 +78,7 @@ class Proposer:
     def propose(self, index: int, visible: Sequence[Trial], max_cost: float = inf) -> Proposal:
         """The next recipe, which depends on nothing but the study's setup and these arguments."""
         if self._kind == "grid":
-            return self._seeded(index, Proposal(conformed(grid_point(self._setup.space, index))))
+            return self._seeded(index, Proposal(conformed(next_grid_point(self._setup, index))))
         if index < len(self._warm_start):
             first = self._warm_start[index]
             if self._sets_epochs or self._costs.cost(first.params) <= max_cost:
@@ -106,14 +115,8 @@ class Proposer:
     def enqueued(self, number: int, asked: dict[str, Any]) -> Proposal:
         """A user's recipe exactly as asked, with the preset's typical values for the rest."""
         wanted = parse_params(from_optuna(asked))
-        params = self._filled({}) | wanted
-        if "hidden" in wanted and "width" in params:
-            params |= {"width": max(wanted["hidden"], default=1), "depth": len(wanted["hidden"])}
-        elif "hidden" in params and wanted.keys() & {"width", "depth"}:
-            width, depth = params.pop("width", max(params["hidden"], default=64)), params.pop("depth", None)
-            params["hidden"] = [width] * (len(params["hidden"]) if depth is None else depth)
-        params = conformed(params)
-        self._costs.check_fits({key: Choices((value,)) for key, value in params.items()}, workers=1)
+        params = conformed(with_changes(self._filled({}), wanted))
+        self._costs.check_fits(fixed_space(params), workers=1)
         proposal = Proposal(params, "enqueued", enqueued_as=number)
         return proposal if "seed" in wanted else self._seeded(SEEDS_PER_STUDY // 2 + number, proposal)
 
@@ -132,6 +135,10 @@ class Proposer:
         for member, share in members(visible):
             if share < MIN_LONGER_SHARE or member.recipe.is_radial or member.number in extended:
                 continue
+            if any(
+                value != member.values[key] for key, value in _identity(self._filled(member.values)).items()
+            ):
+                continue  # it lies outside the space
             epochs = member.params["epochs"]
             params = self._cut(member.params | {"epochs": round(LONGER_FACTOR * epochs)}, left)
             if paid.get(member.number, True) and params["epochs"] > MIN_LONGER_FACTOR * epochs:

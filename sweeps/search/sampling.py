@@ -8,7 +8,7 @@ from numpy.random import SeedSequence
 from optuna.samplers import BaseSampler, RandomSampler, TPESampler
 from optuna.trial import TrialState
 
-from sweeps.config.space import Params
+from sweeps.config.space import Params, is_radial, nearest_point
 from sweeps.search.sampler import EnsembleSampler
 from sweeps.store.optuna_trials import (
     distributions,
@@ -59,7 +59,10 @@ class DefaultSampling:
         if self._setup.spec.search.preset == "plain" or not self._portfolio:
             return tpe
         parents = [(each, PORTFOLIO_SHARE / len(self._portfolio)) for each in self._portfolio]
-        parents += [(trial.params, (1 - PORTFOLIO_SHARE) * share) for trial, share in members(visible)]
+        for trial, share in members(visible):  # which may lie outside the space
+            params = nearest_point(self._setup.space, trial.values)
+            if is_radial(params) == trial.recipe.is_radial:
+                parents.append((params, (1 - PORTFOLIO_SHARE) * share))
         searched = [({key: params[key] for key in self._searched}, weight) for params, weight in parents]
         return EnsembleSampler(searched, tpe, seed)
 
@@ -93,7 +96,7 @@ class CustomSampling:
         """A trial is known by its values, apart from those that may have been changed to make it fit."""
         keys = self._searched.keys() - {"epochs", "depth", "hidden"}
         for index, asked in self._asked.items():
-            if trial.origin == "sampled" and all(asked.params[key] == trial.params[key] for key in keys):
+            if trial.origin == "sampled" and all(asked.params[key] == trial.values[key] for key in keys):
                 return tell(self._asked.pop(index), trial)
         return self._study.add_trial(seen_trial(self._setup, trial))
 

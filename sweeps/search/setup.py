@@ -12,7 +12,7 @@ from uuid import uuid4
 from nncore.recipe import Recipe
 from sweeps.columns.schema import Schema
 from sweeps.config.presets import PRESETS, Preset, one_of
-from sweeps.config.space import dump_space
+from sweeps.config.space import Space
 from sweeps.config.spec import SearchSpec, Spec
 from sweeps.data.dataset import Dataset
 from sweeps.data.new_rows import label_values
@@ -23,7 +23,8 @@ from sweeps.evaluate.cross_validation import Job, constant_error
 from sweeps.evaluate.custom_metric import custom_metric
 from sweeps.evaluate.metrics import CUSTOM, METRICS, Metric, metric_for
 from sweeps.search.costs import CostModel
-from sweeps.search.space import fill_space
+from sweeps.search.space import fill_space, grid_points_among
+from sweeps.store.optuna_trials import is_compatible
 from sweeps.store.record import Record, Setup
 from sweeps.store.snapshot import checksums_of
 
@@ -47,7 +48,7 @@ def new_setup(
         name=str(spec.name),
         created=time.time(),
         spec=spec,
-        space=fill_space(spec, _with_loss(PRESETS[search.preset](costs.shape), metric, data)),
+        space=_whole_space(spec, costs, metric, data),
         metric=metric_name(spec, table.schema),
         table=table.schema,
         fingerprint=table.fingerprint,
@@ -97,7 +98,12 @@ def splits_differently(stored: Spec, asked: Spec) -> bool:
 
 
 def check_same_study(
-    stored: Setup, spec: Spec, table: Schema, fingerprint: str, data: Dataset | None
+    stored: Setup,
+    spec: Spec,
+    table: Schema,
+    fingerprint: str,
+    data: Dataset | None,
+    has_given_folds: bool = False,
 ) -> None:
     """Refuses a change that would make new scores incomparable with the stored ones.
 
@@ -110,6 +116,9 @@ def check_same_study(
         for identity, sizes in ((before, stored), (now, costs)):
             identity["folds"], identity["the number of test rows"] = sizes.folds, sizes.test_rows
             identity["training rows per dev row"] = round(sizes.train_rows / sizes.dev_rows)
+        if has_given_folds or stored.has_given_folds:
+            folds = checksums_of(data)["fold_rows"]
+            before["the folds' checksum"], now["the folds' checksum"] = stored.checksums["fold_rows"], folds
     changes = [
         f"{key} was {before.get(key, 'unset')} and is now {now.get(key, 'unset')}"
         for key in before | now
@@ -123,10 +132,24 @@ def check_same_study(
         )
 
 
-def resumed_setup(stored: Setup, spec: Spec) -> Setup:
-    """The stored setup, with this run's budget and options."""
-    parallel_trials = spec.search.parallel_trials or stored.parallel_trials
-    return stored.model_copy(update={"spec": spec, "parallel_trials": parallel_trials})
+def resumed_setup(record: Record, spec: Spec, costs: CostModel, metric: Metric, data: Dataset) -> Setup:
+    """The stored setup, with this run's budget, options and space."""
+    stored = record.setup
+    changes = {"spec": spec, "parallel_trials": spec.search.parallel_trials or stored.parallel_trials}
+    if spec.space == stored.spec.space or (space := _whole_space(spec, costs, metric, data)) == stored.space:
+        return stored.model_copy(update=changes)
+    first = {key: stored.space[key] for key in stored.searched} | stored.earlier_space
+    changes |= {
+        "space": space,
+        "earlier_space": {
+            key: old for key, old in first.items() if key not in space or not is_compatible(old, space[key])
+        },
+        "earlier_trials": sum(trial.origin != "enqueued" for trial in record.trials),
+        "earlier_grid_points": grid_points_among(space, record.trials)
+        if spec.search.sampler == "grid"
+        else (),
+    }
+    return stored.model_copy(update=changes)
 
 
 def is_read_differently(stored: Setup, spec: Spec, table: Table) -> bool:
@@ -151,7 +174,6 @@ def _identity(spec: Spec, table: Schema) -> dict[str, Any]:
         "the number of features": len(table.used_columns),
         **spec.data.model_dump(include={"group", "order_by", "weight", "class_weight", "image_shape"}),
         **spec.search.model_dump(include={"seed", "preset", "sampler", "prune"}),
-        **{f"[space] {key}": written for key, written in dump_space(spec.space).items()},
     }
     return {key: value for key, value in settings.items() if value is not None}
 
@@ -177,12 +199,12 @@ def make_metric(spec: Spec, table: Schema, data: Dataset, function: Callable[...
             f"The study's metric is the function {name.removeprefix(CUSTOM)}. Pass it to sweeps.run."
         )
     metric = metric_for(name, data)
-    if metric.allows and not (is_allowed := metric.allows[0](data.y)).all():
-        rule, found = metric.allows[1], data.y[is_allowed.argmin()]
-        raise SweepsError(
-            f"The metric {name} needs targets {rule}, and one is {found:g}. Choose another, such as mae."
-        )
+    metric.check_targets(name, data.y)
     return metric
+
+
+def _whole_space(spec: Spec, costs: CostModel, metric: Metric, data: Dataset) -> Space:
+    return fill_space(spec, _with_loss(PRESETS[spec.search.preset](costs.shape), metric, data))
 
 
 def _with_loss(preset: Preset, metric: Metric, data: Dataset) -> Preset:

@@ -1,12 +1,14 @@
 """A study's whole space, its grid, and how many trials it has."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from math import prod
 
 from sweeps.config.presets import RADIAL_KEYS, Preset
-from sweeps.config.space import Choices, Dimension, Params, Space, is_radial
+from sweeps.config.space import Choices, Dimension, Params, Space, conformed, is_radial, make_recipe
 from sweeps.config.spec import Spec
 from sweeps.errors import SweepsError
-from sweeps.store.record import Setup
+from sweeps.store.record import Setup, Trial
 
 DEFAULT_TRIALS = 30
 MAX_GRID_POINTS = 100_000
@@ -51,6 +53,29 @@ def grid_size(space: Space) -> int:
     return prod(len(_grid_values(*item)) for item in space.items())
 
 
+def next_grid_point(setup: Setup, index: int) -> Params:
+    """For the trial of this index. It passes over the points that ran before the space was changed."""
+    index -= setup.earlier_trials
+    for done in setup.earlier_grid_points:
+        index += done <= index
+    return grid_point(setup.space, index)
+
+
+def grid_points_among(space: Space, trials: Sequence[Trial]) -> tuple[int, ...]:
+    """The indices of the grid's points that these trials ran, sorted."""
+    found = set()
+    for trial in trials:
+        index, recipe = 0, {key: trial.values[key] for key in space}
+        for key, dimension in space.items():
+            values = _grid_values(key, dimension)
+            index = index * len(values) + values.index(dimension.nearest(recipe[key]))
+        if make_recipe(conformed(grid_point(space, index))) == replace(
+            trial.recipe, seed=recipe.get("seed", 0)
+        ):
+            found.add(index)
+    return tuple(sorted(found))
+
+
 def grid_point(space: Space, index: int) -> Params:
     """The grid's `index`th point. The last key varies fastest."""
     point = {}
@@ -65,7 +90,8 @@ def trial_limit(setup: Setup, enqueued: int = 0) -> int | None:
     """The study's total of trials, or None if time alone ends it. Enqueued trials displace no grid point."""
     search = setup.spec.search
     if search.sampler == "grid":
-        return min(search.trials or MAX_GRID_POINTS, grid_size(setup.space) + enqueued)
+        left = grid_size(setup.space) - len(setup.earlier_grid_points)
+        return min(search.trials or 2 * MAX_GRID_POINTS, setup.earlier_trials + left + enqueued)
     if search.trials or search.time:
         return search.trials
-    return DEFAULT_TRIALS if setup.searched else 1 + enqueued
+    return DEFAULT_TRIALS if setup.searched else setup.earlier_trials + 1 + enqueued

@@ -13,6 +13,10 @@ from sweeps.files import atomic_write
 from sweeps.store.folder import FORMAT
 
 
+def as_bytes(text: str) -> Array:
+    return np.frombuffer(text.encode(), np.uint8)
+
+
 def write_archive(path: Path, arrays: dict[str, Array]) -> None:
     with atomic_write(path) as draft, draft.open("wb") as file:
         np.savez(file, allow_pickle=False, format=np.array(FORMAT), **arrays)

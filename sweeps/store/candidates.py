@@ -50,6 +50,16 @@ def load_weights(folder: StudyFolder, trial: Trial) -> list[Array]:
     return np.split(weights, sizes.cumsum()[:-1])
 
 
+def save_held_out(folder: StudyFolder, version: int, outputs: Array) -> None:
+    """A model's own out-of-fold outputs. They outlast the trials that it was chosen from."""
+    write_archive(folder.held_out(version), {"outputs": outputs})
+
+
+def load_held_out(folder: StudyFolder, version: int) -> Array:
+    with read_archive(folder.held_out(version), "Restore it, or delete it to have it made anew.") as archive:
+        return archive["outputs"]
+
+
 def is_intact(folder: StudyFolder, trial: Trial) -> bool:
     try:
         _load(folder, trial, "outputs", "weights", "sizes")

@@ -13,7 +13,8 @@ from sweeps.files import DRAFT_MARK, write_text
 
 FORMAT = 2  # of everything that is stored; migrations.py upgrades the earlier ones
 REQUIRED_ARRAYS = ("numbers", "codes", "y", "classes", "test", "fold_rows", "fold_sizes")  # in data/
-ARRAYS = (*REQUIRED_ARRAYS, "weights", "groups", "texts")
+ARRAYS = (*REQUIRED_ARRAYS, "weights", "groups", "texts", "positions")
+REFITS = "refits"  # within a study's folder, it holds one study for each table that the model was refitted on
 
 
 class Manifest(NamedTuple):
@@ -29,12 +30,13 @@ class Manifest(NamedTuple):
 class StudyFolder:
     root: Path  # the project, which holds studies/ and mlruns/
     name: str
+    parent: str = "studies"
 
     @property
     def path(self) -> Path:
         """Any name gives one harmless folder: `a/b` becomes `a%2Fb`."""
         safe = "".join(letter if letter.isalnum() else quote(letter, safe=" ") for letter in self.name)
-        return self.root / "studies" / (safe if safe.strip(".") else safe.replace(".", "%2E"))
+        return self.root / self.parent / (safe if safe.strip(".") else safe.replace(".", "%2E"))
 
     @property
     def manifest(self) -> Path:
@@ -88,6 +90,24 @@ class StudyFolder:
     def model_version(self, version: int) -> Path:
         return self.path / "models" / f"{version}.npz"
 
+    def held_out(self, version: int) -> Path:
+        """That model's out-of-fold outputs."""
+        return self.path / "predictions" / f"{version}.npz"
+
+    def analysis(self, version: int, kind: str, key: str) -> Path:
+        return self.path / "analyses" / f"{version}-{kind}-{key}.json"
+
+    def analyses(self, version: int | None = None) -> list[Path]:
+        """The stored results of `evaluate` and `explain`, of one model or of all."""
+        pattern = rf"{version or '[0-9]+'}-(evaluate|explain)-[0-9a-z]+\.json"
+        return sorted(path for path in self.path.glob("analyses/*") if re.fullmatch(pattern, path.name))
+
+    def refit(self, name: str) -> "StudyFolder":
+        return StudyFolder(self.path, name, REFITS)
+
+    def refits(self) -> list["StudyFolder"]:
+        return study_folders(self.path, REFITS)
+
     def trial_positions(self) -> list[int]:
         """The trials whose weights are here."""
         return _numbered_files(self.path / "trials")
@@ -99,6 +119,7 @@ class StudyFolder:
         """The files that hold the study's data, trials and models. Some may not exist."""
         arrays = [self.data / f"{name}.npy" for name in ARRAYS]
         numbered = [*map(self.trial, self.trial_positions()), *map(self.model_version, self.model_versions())]
+        numbered += [*map(self.held_out, _numbered_files(self.held_out(1).parent)), *self.analyses()]
         small = [self.tracking_state, self.tracking_lock, self.storage_address]
         return [self.database, *arrays, *numbered, self.model, *small, self.manifest]
 
@@ -139,8 +160,8 @@ class StudyFolder:
             )
 
 
-def study_folders(root: Path) -> list[StudyFolder]:
-    folders = (StudyFolder(root, unquote(path.name)) for path in sorted(root.glob("studies/*/")))
+def study_folders(root: Path, parent: str = "studies") -> list[StudyFolder]:
+    folders = (StudyFolder(root, unquote(path.name), parent) for path in sorted(root.glob(f"{parent}/*/")))
     return [folder for folder in folders if folder.exists()]
 
 

@@ -16,7 +16,7 @@ import numpy as np
 from nncore.arrays import Array
 from sweeps.errors import SweepsError
 from sweeps.files import atomic_write
-from sweeps.store.archive import read_archive
+from sweeps.store.archive import as_bytes, read_archive
 from sweeps.store.folder import ARRAYS, FORMAT, REQUIRED_ARRAYS, StudyFolder
 from sweeps.store.record import Record, Setup
 from sweeps.store.schema_migration import upgrade_schema
@@ -90,10 +90,12 @@ def upgrade_model(archive: Mapping[str, Array]) -> Mapping[str, Array]:
         "log_shift": None,
         "bounds": old["bounds"],
     }
-    metadata = old | {"table": upgrade_schema(old["table"]), "networks": networks, "head": head}
+    metadata = {"study": old["study"], "study_id": old["study_id"], "table": upgrade_schema(old["table"])}
+    ensemble = {"networks": networks, "head": head, "n_classes": len(old["table"]["classes"])}
     unknown_ranges = np.full((2, len(arrays["preprocessors/0/center"])), np.nan)
     return arrays | {
-        "metadata": np.frombuffer(json.dumps(metadata).encode(), np.uint8),
+        "metadata": as_bytes(json.dumps(metadata)),
+        "ensemble": as_bytes(json.dumps(ensemble)),
         "ranges": unknown_ranges,
     }
 

@@ -57,14 +57,14 @@ def memory_study(sampler: BaseSampler | None = None, pruner: BasePruner | None =
 
 
 def _frozen(setup: Setup, trial: Trial, error: float, steps: dict[int, float], *, clip: bool) -> FrozenTrial:
-    """A value can lie outside the space, if a user enqueued it or the time budget set it.
+    """A value can lie outside the space: a user enqueued it, the time budget set it, or the space changed.
 
     It is then clipped, or else its range is widened to hold it. Optuna cannot widen a list of choices, so
     that key is left out.
     """
     params, searched = {}, {}
     for key, value in setup.varied(trial).items():
-        dimension = setup.space[key]
+        dimension = (setup.space if clip else setup.space | setup.earlier_space)[key]
         if isinstance(dimension, Range):
             if clip:
                 value = dimension.nearest(value)
@@ -85,6 +85,11 @@ def _frozen(setup: Setup, trial: Trial, error: float, steps: dict[int, float], *
         datetime_start=datetime.fromtimestamp(trial.started),
         datetime_complete=datetime.fromtimestamp(trial.finished),
     )
+
+
+def is_compatible(old: Dimension, new: Dimension) -> bool:
+    """Whether Optuna's database takes a key from `new` once it has had it from `old`."""
+    return old == new or (isinstance(old, Range) and isinstance(new, Range) and old.log == new.log)
 
 
 def from_optuna(params: dict[str, Any]) -> Params:

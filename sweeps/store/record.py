@@ -13,7 +13,7 @@ from nncore.health import Health
 from nncore.recipe import Recipe
 from sweeps.columns.schema import Schema
 from sweeps.config.presets import is_active
-from sweeps.config.space import Params, SpaceField, make_recipe
+from sweeps.config.space import LAYER_KEYS, EarlierSpace, Params, SpaceField, make_recipe, recipe_params
 from sweeps.config.spec import Spec
 from sweeps.errors import SweepsError
 from sweeps.store.folder import FORMAT
@@ -79,6 +79,23 @@ class Trial(Stored):
     def calibrated_error(self) -> float:
         return fmean(self.calibrated_scores or [inf])
 
+    @cached_property
+    def values(self) -> Params:
+        """Every hyperparameter, also those that the space did not have when the trial ran."""
+        hidden = self.recipe.hidden
+        return (
+            recipe_params(self.recipe) | {"width": max(hidden, default=1), "depth": len(hidden)} | self.params
+        )
+
+    def settings(self, keys: Iterable[str] = ()) -> Params:
+        """The hyperparameters that reproduce the trial, with at least these keys."""
+        defaults, values = recipe_params(Recipe()), self.values  # defaults may have changed since it ran
+        others = [key for key, default in defaults.items() if values[key] != default]
+        is_even = values["hidden"] == [values["width"]] * values["depth"] and "width" in self.params
+        layers = ("width", "depth") if is_even else ("hidden",)
+        wanted = [key for key in (*others, *self.params, *keys) if key not in LAYER_KEYS]
+        return {key: values[key] for key in (*wanted, *layers)}
+
     @property
     def intermediate_values(self) -> dict[int, float]:
         return intermediate_values(self.probe_scores, () if self.stopped_after else self.calibrated_scores)
@@ -99,6 +116,10 @@ class Setup(Stored):
     created: float
     spec: Spec
     space: SpaceField  # the user's, filled in by the preset
+    # For a key that Optuna's database cannot store as the space now has it, the dimension that it first had.
+    earlier_space: EarlierSpace = Field(default_factory=dict)
+    earlier_trials: int = 0  # that were proposed before the space last changed
+    earlier_grid_points: tuple[int, ...] = ()  # the points of the present grid that they ran
     metric: str
     table: Schema
     fingerprint: str  # of the table's values
@@ -108,6 +129,7 @@ class Setup(Stored):
     dev_rows: int
     test_rows: int
     has_test_table: bool = False  # whether the test rows came from a table of their own
+    has_given_folds: bool = False  # whether the user drew the folds
     constant_scores: tuple[float, ...]  # each fold's dev error for a prediction that ignores the features
     parallel_trials: int
     inherited: tuple[Params, ...] = ()  # recipes from another study, to be tried first
@@ -119,7 +141,7 @@ class Setup(Stored):
 
     def varied(self, trial: Trial) -> Params:
         """The trial's values of the searched keys, without those that have no effect on it."""
-        return {key: trial.params[key] for key in self.searched if is_active(key, trial.params)}
+        return {key: trial.values[key] for key in self.searched if is_active(key, trial.values)}
 
 
 class Reference(Stored):
@@ -127,6 +149,15 @@ class Reference(Stored):
 
     dev_scores: tuple[float, ...]
     seconds: float
+
+
+class Refit(Stored):
+    """How a model came from the recipes of an earlier one, and another table."""
+
+    version: int  # of the earlier model
+    table: str | None  # the name of its file
+    rows: int
+    folder: str  # in refits/, with the study that validated the recipes on that table
 
 
 class Result(Stored):
@@ -146,6 +177,10 @@ class Result(Stored):
     test_error: float | None
     test_looks: int  # how many models had been scored on the test rows
     importance: dict[str, float]  # each searched key's share, largest first; empty with few trials
+    metrics: dict[str, float] = Field(default_factory=dict)  # the usual ones, out of fold
+    constant_metrics: dict[str, float] = Field(default_factory=dict)  # the same for guessing
+    positive: str | None = None  # of two classes, the one that precision and recall are about
+    refit: Refit | None = None
 
 
 class Record(Stored):
@@ -182,8 +217,24 @@ class Record(Stored):
 
     @property
     def current_result(self) -> Result | None:
-        """The latest result, unless trials were added since."""
-        return self.result if self.result and self.result.trials == len(self.trials) else None
+        """The latest result, unless trials were added since. A user's own count if they can improve it."""
+        if not self.result or self.result.trials > len(self.trials):
+            return None
+        added = self.trials[self.result.trials :]
+        counts = (
+            each.origin != "enqueued" or each.position in each.blend or each is self.best for each in added
+        )
+        return None if any(counts) else self.result
+
+    def trial(self, number: int | None) -> Trial:
+        """The trial of this number, or the best one."""
+        trials = {trial.number: trial for trial in self.trials}
+        if trial := self.best if number is None else trials.get(number):
+            return trial
+        wanted = "complete trial" if number is None else f"trial {number}"
+        raise SweepsError(
+            f"Study {self.setup.name!r} has no {wanted}. It has {len(trials)}, numbered from 0."
+        )
 
 
 def intermediate_values(probe_scores: Sequence[float], fold_scores: Sequence[float]) -> dict[int, float]:

@@ -30,19 +30,22 @@ class Recorder:
 
     @property
     def candidates(self) -> list[Trial]:
-        return candidates(self.leaders, self._recent_blends)
+        return candidates(self.leaders, self._needed_blends)
 
     @property
-    def _recent_blends(self) -> list[Factors]:
-        """Those that a trial which is still to run may be judged against."""
-        return [trial.blend for trial in self.record.trials[-self.record.setup.parallel_trials :]]
+    def _needed_blends(self) -> list[Factors]:
+        """Those that a trial which is still to run may be judged against, and the models' own."""
+        record = self.record
+        shipped = {number for each in record.results if not each.deleted for number in each.members}
+        members = {trial.position: 1.0 for trial in record.trials if trial.number in shipped}
+        return [members, *(trial.blend for trial in record.trials[-record.setup.parallel_trials :])]
 
     def add(self, trial: Trial, outputs: Sequence[Array], weights: Sequence[Array]) -> None:
         """Stores a trial with each fold's dev outputs and weights. Optuna gives it its number."""
         leaders = list(self.leaders)
         if trial.state == "complete":
             insort(leaders, trial, key=lambda each: each.calibrated_error)
-        kept = {each.position for each in candidates(leaders, [*self._recent_blends, trial.blend])}
+        kept = {each.position for each in candidates(leaders, [*self._needed_blends, trial.blend])}
         if trial.position in kept:
             save_candidate(self.folder, trial, outputs, weights)
         is_awaited = trial.origin == "enqueued" and trial.number in self.enqueued()
@@ -53,6 +56,10 @@ class Recorder:
         self._delete_weights_except(kept)
         for listener in self.listeners:
             listener(self.record)
+
+    def enqueue(self, params: dict[str, Any]) -> None:
+        if params not in self.enqueued().values():
+            self._study.enqueue_trial(params)
 
     def enqueued(self) -> dict[int, dict[str, Any]]:
         """The params that users have asked for with `enqueue_trial`, by their trial's number."""

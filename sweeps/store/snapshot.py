@@ -43,6 +43,7 @@ def load_snapshot(path: Path, checksums: dict[str, int] | None = None) -> Datase
         groups=arrays.get("groups"),
         folds=tuple(map(Fold, parts[::2], parts[1::2])),
         test=arrays["test"],
+        positions=arrays.get("positions"),
     )
 
 
@@ -71,6 +72,7 @@ def _to_arrays(data: Dataset) -> dict[str, Array]:
         "weights": data.weights,
         "groups": data.groups,
         "test": data.test,
+        "positions": data.positions,
         "fold_rows": np.concatenate(parts),
         "fold_sizes": np.array([len(rows) for rows in parts]),
     }

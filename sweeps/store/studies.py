@@ -12,7 +12,7 @@ from sweeps.data.dataset import Dataset
 from sweeps.errors import SweepsError, option
 from sweeps.files import write_text
 from sweeps.store.database import Database
-from sweeps.store.folder import FORMAT, StudyFolder, unknown_study
+from sweeps.store.folder import FORMAT, REFITS, StudyFolder, unknown_study
 from sweeps.store.locking import lock_folder, lock_on_server, lock_table_creation
 from sweeps.store.migrations import migrate_files
 from sweeps.store.optuna_trials import quiet_optuna
@@ -91,12 +91,15 @@ def delete_study(folder: StudyFolder, address: str | None = None) -> None:
     if not folder.read_manifest():
         open_record(folder, address)  # raises unless the folder is a study's
     with lock_folder(folder):
+        for refit in folder.refits():
+            delete_study(refit)
         is_shared = _delete_from_shared_database(database)
         for path in (folder.report, *folder.stored_files(), *folder.database_logs):
             if not (is_shared and path in (folder.database, *folder.database_logs)):
                 path.unlink(missing_ok=True)
     folder.lock.unlink(missing_ok=True)
-    for path in (folder.data, folder.trial(0).parent, folder.model_version(1).parent, folder.path):
+    examples = folder.trial(0), folder.model_version(1), folder.held_out(1), folder.analysis(1, "", "")
+    for path in (folder.data, *(each.parent for each in examples), folder.path / REFITS, folder.path):
         with suppress(OSError):  # it is gone already, or holds files of the user's
             path.rmdir()
 
@@ -106,10 +109,18 @@ def delete_model(folder: StudyFolder, version: int, address: str | None = None) 
     if version == max(folder.model_versions(), default=None):
         raise SweepsError(f"{folder.name}@{version} is the latest model. Delete the whole study instead.")
     with open_recorder(Database(folder, address)) as recorder:
-        folder.model_version(version).unlink(missing_ok=True)
+        for path in (folder.model_version(version), folder.held_out(version)):
+            path.unlink(missing_ok=True)
         results = {result.version: result for result in recorder.record.results}
         results[version] = results[version].model_copy(update={"deleted": True})
         recorder.set_results(list(results.values()))
+        needed = {result.refit.folder for result in results.values() if result.refit and not result.deleted}
+        if (
+            (refit := results[version].refit)
+            and refit.folder not in needed
+            and folder.refit(refit.folder).exists()
+        ):
+            delete_study(folder.refit(refit.folder))
 
 
 def _delete_from_shared_database(database: Database) -> bool:

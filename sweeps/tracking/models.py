@@ -10,6 +10,7 @@ import mlflow
 from mlflow import MlflowClient
 from mlflow.entities import LoggedModel, LoggedModelOutput, LoggedModelStatus, Run
 
+from sweeps.model.model import load_model
 from sweeps.store.record import Record, Result
 from sweeps.tracking.pyfunc import save_pyfunc
 from sweeps.tracking.runs import result_metrics, study_params
@@ -26,6 +27,8 @@ def log_model(
     """Logs a version, or completes the one that was `begun`. Once it is ready, nothing writes to it again."""
     setup, run_id = record.setup, summary.info.run_id
     sizes = {"version": result.version, "trials": result.trials, "members": len(result.members)}
+    if refit := result.refit:
+        sizes |= {"refit_of_version": refit.version, "rows": refit.rows}
     model = begun or client.create_logged_model(
         summary.info.experiment_id,
         name=re.sub("[/:.%\"']", "_", f"{setup.name}@{result.version}"),  # MLflow refuses these characters
@@ -34,7 +37,8 @@ def log_model(
         params=study_params(setup) | {key: str(size) for key, size in sizes.items()},
     )
     with TemporaryDirectory() as scratch:
-        folder = save_pyfunc(Path(scratch), file, setup.table, model.model_id, run_id)
+        table = load_model(file).metadata.table if result.refit else setup.table
+        folder = save_pyfunc(Path(scratch), file, table, model.model_id, run_id)
         client.log_model_artifacts(model.model_id, str(folder))
     if not model.metrics:
         client.log_batch(run_id, result_metrics(record, result, model.model_id), synchronous=True)

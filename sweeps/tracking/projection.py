@@ -13,9 +13,10 @@ from mlflow.store.entities import PagedList
 from sweeps.config.files import study_file_text
 from sweeps.diagnosis.verdict import Diagnosis
 from sweeps.errors import SweepsError
+from sweeps.store.analyses import load_analyses
 from sweeps.store.folder import StudyFolder
 from sweeps.store.record import Record, Trial
-from sweeps.tracking import runs
+from sweeps.tracking import analyses, runs
 from sweeps.tracking.destination import Destination
 from sweeps.tracking.experiments import open_experiment, update_experiment
 from sweeps.tracking.models import is_ready, log_model, register_model
@@ -78,6 +79,7 @@ class Projection:
             trials = [*record.ranking, *(trial for trial in record.trials if trial.state != "complete")]
             yield
             yield from self._log_models(record)
+            yield from self._log_analyses(record) if final else ()
             yield from self._log_trials(record, diagnosis, record.ranking[:LEADERS])
             if is_latest:
                 self._update_summary(record, final=final)
@@ -116,7 +118,8 @@ class Projection:
                     self._client.restore_run(run.info.run_id)
             elif name and is_active and not run.data.params:  # a request that timed out was carried out
                 self._client.delete_run(run.info.run_id)
-        self._trials = {name for name, run in self._runs.items() if run.info.status != "RUNNING"} - {SUMMARY}
+        ended = (name for name, run in self._runs.items() if run.info.status != "RUNNING")
+        self._trials = {name for name in ended if name.startswith(TRIAL_TAG)}
 
     def _log_models(self, record: Record) -> Iterator[None]:
         for result in record.results:
@@ -124,6 +127,22 @@ class Projection:
             if not is_ready(begun) and not result.deleted and file.exists():
                 summary = self._runs[SUMMARY]
                 self._models[result.version] = log_model(self._client, summary, record, result, file, begun)
+                yield
+
+    def _log_analyses(self, record: Record) -> Iterator[None]:
+        setup = record.setup
+        for analysis in load_analyses(self._folder):
+            if (key := analyses.analysis_key(analysis)) not in self._runs:
+                tags = analyses.analysis_tags(analysis, setup.id)
+                self._create_run(
+                    key, setup.id, analysis.created, tags, analyses.analysis_title(analysis, setup.name)
+                )
+            if (run := self._runs[key]).info.status == "RUNNING":
+                model = self._models.get(analysis.version)
+                metrics = analyses.analysis_metrics(analysis, model.model_id if model else None)
+                self._log(run, metrics, analyses.analysis_params(analysis), {})
+                self._client.log_dict(run.info.run_id, analysis.result, f"{analysis.kind}.json")
+                self._client.set_terminated(run.info.run_id, "FINISHED", milliseconds(analysis.created))
                 yield
 
     def _log_trials(self, record: Record, diagnosis: Diagnosis, trials: list[Trial]) -> Iterator[None]:
@@ -172,9 +191,11 @@ class Projection:
     def _trial_tags(self, record: Record, diagnosis: Diagnosis, trial: Trial) -> Tags:
         return runs.trial_tags(record.setup, trial, diagnosis.verdict(trial), self._runs[SUMMARY].info.run_id)
 
-    def _create_run(self, name: str, study_id: str, started: float, tags: Tags) -> None:
+    def _create_run(self, name: str, study_id: str, started: float, tags: Tags, title: str = "") -> None:
         tags = tag_updates({}, tags) | {OWNER_TAG: f"{study_id}/{name}"}
-        self._runs[name] = self._client.create_run(self._experiment_id, milliseconds(started), tags, name)
+        self._runs[name] = self._client.create_run(
+            self._experiment_id, milliseconds(started), tags, title or name
+        )
 
     def _log(self, run: Run, metrics: list[Metric], params: Tags, tags: Tags) -> None:
         new_params = [Param(*pair) for pair in params.items() if pair[0] not in run.data.params]

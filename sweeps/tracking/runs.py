@@ -75,9 +75,12 @@ def result_metrics(record: Record, result: Result, model_id: str | None = None) 
     best = record.as_of(result.version).best
     errors = {"expected_error": result.expected_error, "test_error": result.test_error}
     errors |= {"expected_error_low": result.interval[0], "expected_error_high": result.interval[1]}
+    errors |= result.metrics | {f"constant_{name}": value for name, value in result.constant_metrics.items()}
     return [
         Metric(key, error, milliseconds(result.created), result.trials, model_id=model_id)
-        for key, error in (errors | {"best_dev_error": best.dev_error if best else None}).items()
+        for key, error in (
+            errors | {"best_dev_error": best.dev_error if best and not result.refit else None}
+        ).items()
         if error is not None and isfinite(error)
     ]
 

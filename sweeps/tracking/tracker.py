@@ -5,7 +5,7 @@ MLflow runs in a process of its own, where it can neither hold up the study nor 
 
 import json
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from copy import copy
 from functools import cache
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from sweeps.store.record import Record
     from sweeps.tracking.projection import Projection
 
+MAX_SECONDS = 600  # for MLflow to catch up at the end of a command
 PAUSE_SECONDS, RETRY_SECONDS = 0.5, 10.0
 # Counted in the time that one trial takes to log: the model with the summary, and the chance that
 # a trial's verdict must be logged anew.
@@ -155,6 +156,20 @@ def register(folder: StudyFolder, record: "Record", model_name: str, tracking_ur
             return f"models:/{model_name}/{tracker.call('register', record, model_name)}"
         except (SweepsError, RuntimeError) as error:
             raise SweepsError(f"Cannot register {folder.name}@{record.result.version}: {error}.") from None
+
+
+@contextmanager
+def syncing_after(
+    folder: StudyFolder, read_record: Callable[[], "Record"], warn: Callable[[str], None]
+) -> Iterator[None]:
+    """Delivers what the block adds to a study, if its runs log to MLflow. MLflow loads meanwhile."""
+    if not folder.tracking_state.exists():
+        yield
+        return
+    with closing(Tracker(folder, _read_state(folder)["tracking_uri"])) as tracker:
+        yield
+        if warning := tracker.finish(read_record(), MAX_SECONDS):
+            warn(warning)
 
 
 @contextmanager

@@ -5,11 +5,13 @@ import re
 import subprocess
 import sys
 
+import nbformat
 import numpy as np
 import pandas as pd
 import pytest
+from nbclient import NotebookClient
 from sklearn.metrics import log_loss
-from sklearn.model_selection import cross_val_score
+from sklearn.model_selection import GroupKFold, KFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -61,7 +63,7 @@ def test_single_ships_the_best_recipe_alone(tmp_path):
     study = sweeps.run(
         "builtin:moons", trials=4, preset="plain", ensemble=False, track=False, directory=tmp_path
     )
-    assert {network.trial for network in study.model.metadata.networks} == {study.record.best.number}
+    assert {network.trial for network in study.model.ensemble.networks} == {study.record.best.number}
 
 
 def public_callables():
@@ -138,3 +140,82 @@ def test_estimators_work_in_a_pipeline_and_on_mixed_frames():
     rows = customers(400)
     x, y = rows.drop(columns="left"), rows.left.map({True: "gone", False: "here"})
     assert sweeps.SweepClassifier(**QUICK, space=SPACE).fit(x, y).score(x, y) > 0.9
+
+
+def test_arrays_give_the_study_that_a_frame_gives(tmp_path, quick_run):
+    rng = np.random.default_rng(0)
+    x, weights, groups = rng.normal(size=(90, 3)), rng.random(90), np.arange(90) // 3
+    frame = pd.DataFrame(x).assign(y=x[:, 0] > 0, w=weights, g=groups)
+    counts = {
+        "trials": np.int64(2),
+        "folds": np.int32(3),
+        "workers": -1,
+        "space": {"epochs": np.arange(1, 3)},
+    }
+    from_arrays = quick_run(tmp_path, x, y=x[:, 0] > 0, weight=weights, group=groups, name="a", **counts)
+    from_frame = quick_run(tmp_path, frame, target="y", weight="w", group="g", name="b", **counts)
+    pd.testing.assert_frame_equal(from_arrays.predict(x), from_frame.predict(frame))
+
+
+@pytest.mark.parametrize("form", ["splitter", "pairs", "labels"])
+def test_folds_of_ones_own_count_the_rows_as_they_were_passed(tmp_path, quick_run, form):
+    rows = customers(60).astype({"left": float})
+    rows.loc[[3, 40], "left"] = np.nan
+    folds = {"splitter": KFold(3), "pairs": KFold(3).split(rows), "labels": np.arange(60) // 20}[form]
+    options = {"y": rows.left, "trials": 1, "name": "own"}
+    data = quick_run(tmp_path, rows[["age", "plan"]], folds=folds, **options)._version.training.data
+    assert [set(data.positions[fold.dev]) for fold in data.folds] == [
+        set(range(k, k + 20)) - {3, 40} for k in (0, 20, 40)
+    ]
+    assert not len(data.test) and quick_run(tmp_path, "own", trials=2).version == 2
+    with pytest.raises(sweeps.SweepsError, match="folds' checksum"):
+        quick_run(tmp_path, rows[["age", "plan"]], folds=np.arange(60) % 3, **options)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"y": np.zeros(7)}, r"50 rows, and y has the shape \(7,\)"),
+        ({"y": customers(50).left}, "hold the target 'left' too"),
+        ({"y": "left"}, "target='left'"),
+        ({"target": "left", "folds": [(range(40), range(30, 50))]}, "none in both"),
+        ({"target": "left", "folds": [(range(40), range(40, 51))]}, "does not split these 50 rows"),
+        ({"target": "left", "folds": KFold(2), "test_fraction": 0.2}, "used as they are"),
+    ],
+)
+def test_bad_arrays_and_folds_are_refused(tmp_path, quick_run, options, message):
+    with pytest.raises(sweeps.SweepsError, match=message):
+        quick_run(tmp_path, customers(50), **options)
+    assert not list(tmp_path.iterdir())
+
+
+def test_estimators_take_weights_groups_and_a_splitter():
+    rng = np.random.default_rng(0)
+    groups, weights = np.arange(400) // 10, np.tile([1, 9], 200)
+    x = rng.normal(size=(40, 5))[groups] + rng.normal(0, 0.01, (400, 5))
+    y, options = (
+        rng.normal(size=40)[groups],
+        QUICK | {"space": SPACE, "random_state": np.random.RandomState(1)},
+    )
+    leaky, grouped = (sweeps.SweepRegressor(**options).fit(x, y, groups=each) for each in (None, groups))
+    split = sweeps.SweepRegressor(**options | {"folds": None, "cv": GroupKFold(2)}).fit(x, y, groups=groups)
+    assert min(grouped.expected_error_, split.expected_error_) > 0.8 > 0.5 > leaky.expected_error_
+    weighted = sweeps.SweepClassifier(**options).fit(x, weights > 1, sample_weight=weights)
+    assert weighted.predict_proba(x)[:, 1].mean() == pytest.approx(0.9, abs=0.03)
+
+
+@pytest.mark.slow
+def test_a_notebook_shows_live_progress_and_the_study(tmp_path):
+    cell = "from sweeps import run\nrun('builtin:xor', name='<b>x', trials=3, preset='plain', track=False)"
+    notebook, messages = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(cell)]), []
+
+    class Client(NotebookClient):
+        def process_message(self, message, *args):
+            messages.append((message["msg_type"], message["content"].get("data", {}).get("text/plain", "")))
+            return super().process_message(message, *args)
+
+    Client(notebook, resources={"metadata": {"path": tmp_path}}).execute()
+    updates = [text.partition(",")[0] for kind, text in messages if kind == "update_display_data"]
+    assert updates == ["1 of 3 trials", "2 of 3 trials", "3 of 3 trials", "done"]
+    page = notebook.cells[0].outputs[-1].data["text/html"]
+    assert "&lt;b&gt;x" in page and "Expected error" in page and page.count("<table>") == 2

@@ -9,7 +9,7 @@ from sweeps.data.dataset import Features
 from sweeps.evaluate.metrics import probabilities
 from sweeps.formatting import format_number
 from sweeps.model.build import Selection
-from sweeps.model.ensemble import Ensemble
+from sweeps.model.model import Model
 from sweeps.report.html.axes import value_axis
 from sweeps.report.html.chart import BLUE, ORANGE, Chart, Figure, Key, Point, blend
 from sweeps.report.html.predictions import HeldOut
@@ -31,19 +31,23 @@ def plane_figures(held: HeldOut, selection: Selection) -> list[Figure]:
     known = ~np.isnan(points).any(axis=1)
     if not known.any():
         return []
-    held, points, model = HeldOut(*(each[known] for each in held)), points[known], selection.ensemble()
+    held, points, model = (
+        HeldOut(*(each[known] for each in held)),
+        points[known],
+        selection.model(selection.ensemble()),
+    )
     x, y = map(value_axis, table.number_names, points.T)
     prediction, errors = (_boundary, _mistakes) if table.classes else (_surface, _residuals)
     return [prediction(Chart(x, y), model, held, points), errors(Chart(x, y), model, held, points)]
 
 
-def outputs_over(chart: Chart, model: Ensemble) -> Array:
+def outputs_over(chart: Chart, model: Model) -> Array:
     """At each pixel, (rows from the top, columns, outputs), interpolated from a coarser grid."""
-    size = sum(weights.size for weights in model.weights)
+    size = sum(weights.size for weights in model.ensemble.weights)
     side = int(np.clip((MAX_MULTIPLICATIONS / size) ** 0.5, 20, 64))
     grid = np.stack(np.meshgrid(chart.x.spaced(side), chart.y.spaced(side)[::-1]), axis=-1).reshape(-1, 2)
     no_columns = np.empty((len(grid), 0), np.int32)
-    outputs = model.outputs(Features(grid, no_columns, no_columns.astype(object)))
+    outputs = model.ensemble.outputs(Features(grid, no_columns, no_columns.astype(object)))
 
     def interpolation(pixels: int) -> Array:
         return np.asarray((1 - abs(np.linspace(0, side - 1, pixels)[:, None] - np.arange(side))).clip(0))
@@ -52,8 +56,8 @@ def outputs_over(chart: Chart, model: Ensemble) -> Array:
     return np.asarray(planes.transpose(1, 2, 0))
 
 
-def _boundary(chart: Chart, model: Ensemble, held: HeldOut, points: Array) -> Figure:
-    classes, offsets = model.metadata.table.classes, model.metadata.head.decision_offsets
+def _boundary(chart: Chart, model: Model, held: HeldOut, points: Array) -> Figure:
+    classes, offsets = model.metadata.table.classes, model.ensemble.head.decision_offsets
     p = probabilities(outputs_over(chart, model) + offsets)
     palette = [blend("#ffffff", color, tint) for color in CLASS_COLORS for tint in TINTS]
     confidence = np.digitize(p.max(axis=-1), CONFIDENCE_STEPS)
@@ -67,7 +71,7 @@ def _boundary(chart: Chart, model: Ensemble, held: HeldOut, points: Array) -> Fi
     return Figure("Decision boundary", chart, caption, _legend(classes))
 
 
-def _mistakes(chart: Chart, model: Ensemble, held: HeldOut, points: Array) -> Figure:
+def _mistakes(chart: Chart, model: Model, held: HeldOut, points: Array) -> Figure:
     classes, predicted = model.metadata.table.classes, held.decisions
     wrong = predicted != held.y
     chart.points([Point(x, y, "#d5dae1") for x, y in points[~wrong]], 2.4)
@@ -77,7 +81,7 @@ def _mistakes(chart: Chart, model: Ensemble, held: HeldOut, points: Array) -> Fi
     return Figure("Where the mistakes are", chart, caption, _legend(classes))
 
 
-def _surface(chart: Chart, model: Ensemble, held: HeldOut, points: Array) -> Figure:
+def _surface(chart: Chart, model: Model, held: HeldOut, points: Array) -> Figure:
     low, high = np.quantile(held.y, [0.02, 0.98])
     edges = np.linspace(low, high, len(LEVELS) - 1)
     chart.heat(np.digitize(outputs_over(chart, model)[..., 0], edges), LEVELS)
@@ -92,7 +96,7 @@ def _surface(chart: Chart, model: Ensemble, held: HeldOut, points: Array) -> Fig
     return Figure("Fitted surface", chart, caption, legend)
 
 
-def _residuals(chart: Chart, model: Ensemble, held: HeldOut, points: Array) -> Figure:
+def _residuals(chart: Chart, model: Model, held: HeldOut, points: Array) -> Figure:
     residuals = held.y - held.outputs[:, 0]
     large = float(np.quantile(abs(residuals), 0.95)) or 1.0
     colors = (blend("#eceff3", ORANGE if each > 0 else BLUE, min(1, abs(each) / large)) for each in residuals)

@@ -105,7 +105,7 @@ class SearchFigures:
         dimension = self._record.setup.space[key]
         trials = [trial for trial in self._sample(MAX_EFFECT_POINTS) if trial.state != "failed"]
         chart = Chart(_dimension_axis(dimension), self._dev, size)
-        values = [trial.params[key] for trial in trials]
+        values = [trial.values[key] for trial in trials]
         if isinstance(dimension, Choices):
             values = [dimension.values.index(dimension.nearest(value)) for value in values]
         positions = np.array(values)

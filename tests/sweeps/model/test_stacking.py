@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from sweeps.evaluate.metrics import METRICS, probabilities
-from sweeps.model.estimate import estimate_from_periods, estimate_from_rows, standard_error
+from sweeps.model.estimate import estimate_from_periods, estimate_from_rows, jackknife, standard_error
 from sweeps.model.stacking import OutOfFold, choose_blend, cross_fitted
 
 LOG_LOSS, RMSE = METRICS["log_loss"], METRICS["rmse"]
@@ -48,7 +48,9 @@ def test_the_interval_covers_the_true_error_also_when_rows_come_in_groups():
     for rng in map(np.random.default_rng, range(600)):
         groups = np.arange(600) // 6
         z, y = rng.normal(size=(100, 1))[groups], np.zeros(600)
-        low, high = estimate_from_rows(RMSE(z, y), *standard_error(z, y, np.ones(600), groups, RMSE)).interval
+        low, high = estimate_from_rows(
+            RMSE(z, y), *standard_error(jackknife(z, y, np.ones(600), groups, RMSE))
+        ).interval
         covered.append(low < 1 < high)
     assert np.mean(covered) == pytest.approx(0.9, abs=0.04)
 
@@ -67,7 +69,7 @@ def test_a_negligible_member_is_dropped():
 
 def test_the_standard_error_of_a_few_groups_is_that_of_their_mean():
     errors = np.array([1.0, 2.0, 6.0])
-    noise = standard_error(errors[:, None], np.zeros(3), np.ones(3), np.arange(3), METRICS["mae"])
+    noise = standard_error(jackknife(errors[:, None], np.zeros(3), np.ones(3), np.arange(3), METRICS["mae"]))
     assert noise == pytest.approx((errors.std(ddof=1) / 3**0.5, 2))
 
 

@@ -1,0 +1,1 @@
+"""One run of a study, from what the user asked for to the shipped model."""
