@@ -17,11 +17,14 @@ endif
 dashboard: .venv/installed
 	@$(BIN)/sweeps dashboard $(ARGS)
 
+# Tests start hundreds of processes. Under PYTHONDONTWRITEBYTECODE, each would compile the source anew.
 test: .venv/installed-dev
+	@$(BIN)/python -m compileall -q nncore sweeps
 	$(BIN)/pytest -n auto $(ARGS)
 
 # Every dependency at the floor that pyproject.toml declares, and the tests that need no server or browser.
 test-oldest: .venv-oldest/installed
+	@.venv-oldest/bin/python -m compileall -q nncore sweeps
 	.venv-oldest/bin/pytest -n auto -m "not slow" $(ARGS)
 
 lint: .venv/installed-dev

@@ -81,7 +81,7 @@ class Intervals(NamedTuple):
 
 
 def fit_intervals(data: Dataset, rows: Rows, predictions: Array, gain: float) -> Intervals:
-    """From the out-of-fold `predictions` of these rows. The model's errors are smaller by the share `gain`."""
+    """From these rows' out-of-fold `predictions`. The model's errors are smaller by the share `gain`."""
     limit = np.clip(MAX_CELLS // sum(part.shape[1] for part in data.features), MIN_SAMPLED_ROWS, MAX_ROWS)
     kept = subsample(np.flatnonzero(data.y_and_weights(rows)[1] > 0), int(limit))
     rows, predictions = rows[kept], predictions[kept]

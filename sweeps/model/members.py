@@ -55,7 +55,7 @@ class Members:
 
     @property
     def variance_share(self) -> float:
-        """The share of the dev error that is not train error. It is what more rows and more networks lower."""
+        """The share of the dev error that is not train error. More rows and more networks lower it."""
         shares = (
             factor * (1 - trial.train_error / trial.dev_error)
             for trial, factor in self.members

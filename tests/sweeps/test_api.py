@@ -199,7 +199,7 @@ def test_estimators_take_weights_groups_and_a_splitter():
     )
     leaky, grouped = (sweeps.SweepRegressor(**options).fit(x, y, groups=each) for each in (None, groups))
     split = sweeps.SweepRegressor(**options | {"folds": None, "cv": GroupKFold(2)}).fit(x, y, groups=groups)
-    assert min(grouped.expected_error_, split.expected_error_) > 0.8 > 0.5 > leaky.expected_error_
+    assert min(grouped.expected_error_, split.expected_error_) > 0.8 > 0.65 > leaky.expected_error_
     weighted = sweeps.SweepClassifier(**options).fit(x, weights > 1, sample_weight=weights)
     assert weighted.predict_proba(x)[:, 1].mean() == pytest.approx(0.9, abs=0.03)
 

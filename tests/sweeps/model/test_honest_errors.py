@@ -90,7 +90,7 @@ def test_a_function_is_a_metric(run):
     study = run(table(noisy_line, 300), metric=worst_miss, name="worst")
     assert study.summary()["metric"] == "custom:worst_miss" and 0.6 < study.summary()["dev_error"] < 3
     with pytest.raises(SweepsError, match="worst_miss"):
-        sweeps.run("worst", trials=4, track=False, directory=study._folder.root)
+        sweeps.run("worst", trials=4, track=False, directory=study._version.folder.root)
 
 
 def test_a_trend_carries_on_and_rows_far_outside_are_named(run, caplog):
@@ -104,7 +104,7 @@ def test_a_trend_carries_on_and_rows_far_outside_are_named(run, caplog):
 @pytest.mark.parametrize("options", [{}, {"order_by": "day"}])
 def test_the_shipped_model_learns_from_the_test_rows_after_they_are_scored(run, options):
     rows = table(lambda x, rng: x.a + rng.normal(size=len(x)), 600).assign(day=range(600), hint="none")
-    test = np.load(run(rows, trials=1, **options)._folder.data / "test.npy")
+    test = np.load(run(rows, trials=1, **options)._version.folder.data / "test.npy")
     is_high = (rows.y > rows.a)[test]
     rows.loc[test, "hint"] = np.where(is_high, "high", "low")  # only the test rows can teach what it means
     study = run(rows, **options)

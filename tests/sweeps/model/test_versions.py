@@ -77,8 +77,8 @@ def test_at_the_disk_limit_a_run_is_refused_until_a_version_is_deleted(moons, qu
 
 def test_a_model_file_holds_every_hyperparameter_and_its_errors(moons):
     with np.load(moons.path / "studies/moons/models/1.npz") as file:
-        metadata = json.loads(file["metadata"].tobytes())
-    assert all(each["recipe"].keys() == DOMAINS.keys() for each in metadata["networks"])
+        metadata, ensemble = (json.loads(file[name].tobytes()) for name in ("metadata", "ensemble"))
+    assert all(each["recipe"].keys() == DOMAINS.keys() for each in ensemble["networks"])
     assert metadata["result"]["expected_error"] == load(moons, "moons").summary()["expected_error"]
 
 

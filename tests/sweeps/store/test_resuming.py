@@ -10,8 +10,9 @@ import pytest
 
 import sweeps
 from benchmarks.soak import is_alive, soak
-from sweeps import SweepsError, study
+from sweeps import SweepsError
 from sweeps.store import recorder, studies
+from sweeps.study import run
 
 pytestmark = pytest.mark.slow
 
@@ -46,9 +47,10 @@ def test_random_kills_change_nothing():
         (optuna.Study, "set_user_attr", 1),
         (recorder, "save_candidate", 3),
         (recorder.Recorder, "_append", 9),
-        (study, "ship", 1),
-        (study, "report_page", 1),
-        (study, "update_latest_copy", 1),
+        (run, "save_held_out", 1),
+        (run, "ship", 1),
+        (run, "report_page", 1),
+        (run, "update_latest_copy", 1),
         (recorder.Recorder, "set_results", 1),
     ],
 )
@@ -143,7 +145,6 @@ def test_studies_that_start_together_all_succeed(project):
         ({"folds": 3}, "folds was 5 and is now 3"),
         ({"test_fraction": 0.1}, "test rows was 200 and is now 100"),
         ({"metric": "roc_auc"}, "metric was log_loss and is now roc_auc"),
-        ({"space": {"epochs": 3}}, r"\[space\] epochs was 2 and is now 3"),
         ({"target": "x1"}, "target was y and is now x1"),
         ({"ignore": ["x1"]}, "features was 2 and is now 1"),
         ({"source": "builtin:xor", "name": "moons"}, "the data has other values"),
