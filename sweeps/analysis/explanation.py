@@ -1,6 +1,7 @@
 """Which columns a model relies on, and how. Estimates size the work, so any machine gives the same answer."""
 
 from collections.abc import Iterator, Sequence
+from math import sqrt
 from typing import Any
 
 import numpy as np
@@ -13,16 +14,19 @@ from sweeps.analysis.labelled_rows import NewRows, model_metric
 from sweeps.analysis.training import Training
 from sweeps.data.column_map import ColumnMap
 from sweeps.data.dataset import Features, subsample
+from sweeps.data.text import encoding_seconds
 from sweeps.errors import SweepsError, option
 from sweeps.evaluate.metrics import Metric, training_loss
 from sweeps.evaluate.objectives import weighted_mean
 from sweeps.formatting import join_words, pluralize
 from sweeps.model.estimate import CONFIDENCE
-from sweeps.model.model import Model
+from sweeps.model.members import Members, Preprocessors
+from sweeps.model.model import Model, Statistics
 
-SECONDS = 5.0  # of one core
+SECONDS, QUICK_SECONDS = 5.0, 1.0  # of one core
 EFFECTS_SHARE = 0.2  # of the time
 MIN_PAIRS, ENOUGH_PAIRS, MAX_PAIRS, MAX_CELLS = 16, 1000, 10_000, 8_000_000
+TEXT_PASSES = 10  # how often a row's texts are encoded, roughly
 MAX_PERMUTATIONS = 10  # of a few rows
 MIN_ROWS, ENOUGH_ROWS = 20, 3000
 LEADERS, SHOWN_EFFECTS = 20, 6
@@ -35,11 +39,23 @@ def explain(
 ) -> dict[str, Any]:
     """On the labelled `rows`, or else on the dev rows of the model's own folds."""
     warnings = list(rows.warnings) if rows else []
-    parts = _new_rows(model, rows, training, warnings) if rows else []
-    if not parts:
+    if not (parts := _new_rows(model, rows, training, warnings) if rows else []):
         if not training:
             raise SweepsError("A model file holds no rows to explain it on. Give a table, or name its study.")
-        parts = list(_dev_rows(model, training))
+        parts = list(_dev_rows(training.members(model.ensemble.head), seconds, None))
+    return _explain(model, parts, seconds, warnings)
+
+
+def explain_quickly(
+    members: Members, statistics: Statistics, preprocessors: Preprocessors, seconds: float
+) -> dict[str, Any]:
+    """The leading columns, from the folds' networks alone, while the final ones are still training."""
+    parts = list(_dev_rows(members, seconds, preprocessors))
+    found = _explain(members.model(parts[0].ensemble, statistics), parts, seconds, [])
+    return found | {"columns": found["columns"][:LEADERS]}
+
+
+def _explain(model: Model, parts: list[HeldOutRows], seconds: float, warnings: list[str]) -> dict[str, Any]:
     columns, (name, metric) = model.columns, model_metric(model, parts[0].y)
     permutation, importances = _rank(parts, columns, metric, (1 - EFFECTS_SHARE) * seconds)
     leaders = sorted(range(len(importances)), key=lambda index: -importances[index].value)[:LEADERS]
@@ -98,23 +114,24 @@ def _new_rows(
     return [part] if len(new) >= MIN_ROWS else []
 
 
-def _dev_rows(model: Model, training: Training) -> Iterator[HeldOutRows]:
+def _dev_rows(members: Members, seconds: float, preprocessors: Preprocessors | None) -> Iterator[HeldOutRows]:
     """Of as few folds as give enough rows. The last come first, as forward in time they knew the most."""
-    members, data, count = training.members(model.ensemble.head), training.data, 0
+    data, seen = members.data, np.zeros(len(members.data.y), bool)
     for fold in reversed(range(len(data.folds))):
         rows = subsample(data.folds[fold].dev, 10 * MAX_PAIRS)
-        yield HeldOutRows(
-            members.fold_ensemble(fold), data.features.take(rows), *data.y_and_weights(rows), data.units(rows)
-        )
-        if (count := count + len(rows)) >= min(ENOUGH_ROWS, len(training.dev_rows)):
+        if seen.sum() >= ENOUGH_ROWS * sqrt(seconds / SECONDS) or seen[rows].all():
             return
+        seen[rows] = True
+        ensemble = members.fold_ensemble(fold, preprocessors)
+        yield HeldOutRows(ensemble, data.features.take(rows), *data.y_and_weights(rows), data.units(rows))
 
 
 def _rank(
     parts: list[HeldOutRows], columns: ColumnMap, metric: Metric, seconds: float
 ) -> tuple[Permutation, list[Importance]]:
     """If there is time for only a few rows, the leading columns are measured again on more."""
-    sample, total = parts[0].features.take(subsample(np.arange(len(parts[0].y)), 100)), len(columns.names)
+    samples = (part.features.take(subsample(np.arange(len(part.y)), 100)) for part in parts)
+    sample, total = Features.concatenate(samples), len(columns.names)
     changed = columns.differ(sample, sample.take(slice(None, None, -1))).mean(axis=0)
     others = 4  # predictions of each row: as it is, and for related columns and leaks
     parts = [
@@ -124,7 +141,13 @@ def _rank(
         for part in parts
     ]
     predictions = seconds / parts[0].ensemble.row_seconds()
-    most = min(MAX_PAIRS, MAX_CELLS // total, MAX_PERMUTATIONS * sum(len(part.y) for part in parts))
+    texts_affordable = seconds / (TEXT_PASSES * encoding_seconds(sample.texts) or 1e-9)
+    most = min(
+        MAX_PAIRS,
+        max(MIN_ROWS, texts_affordable),
+        MAX_CELLS // total,
+        MAX_PERMUTATIONS * sum(len(part.y) for part in parts),
+    )
 
     def permute(predictions: float, per_row: float) -> Permutation:
         return Permutation(

@@ -38,10 +38,12 @@ class Permutation:
         self._columns, self._metric, rng = columns, metric, np.random.default_rng(0)
         self._pairs, targets, total = [], [], sum(len(part.y) for part in parts)
         self.rows = 0  # distinct ones
+        # Partners come from all parts, since one period of an ordered table may hardly vary in time.
+        everyone = Features.concatenate(part.features for part in parts)
         for ensemble, features, y, weights, units in parts:
             rows, factors = _draw(y if metric.for_classes else 0 * units, -(-count * len(y) // total), rng)
-            donors = rng.permutation(np.resize(rng.permutation(len(y)), len(rows)))
-            self._pairs.append((ensemble, features.take(rows), features.take(donors)))
+            donors = rng.permutation(np.resize(rng.permutation(total), len(rows)))
+            self._pairs.append((ensemble, features.take(rows), everyone.take(donors)))
             self.rows += len(np.unique(rows))
             targets.append((y[rows], weights[rows] * factors, units[rows]))
         self.y, self.weights, self._units = map(np.concatenate, zip(*targets, strict=True))

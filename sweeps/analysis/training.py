@@ -27,16 +27,17 @@ MIN_SEEN_ROWS, MIN_SEEN_SHARE = 5, 0.1  # beyond the share that the table's own 
 class Training:
     """Of a record's latest model or, if it has none, of its trials so far. A refit has rows of its own."""
 
-    def __init__(self, folder: StudyFolder, record: Record) -> None:
+    def __init__(self, folder: StudyFolder, record: Record, data: Dataset | None = None) -> None:
+        """`data` are the study's rows, if they are loaded already."""
         if record.result and record.result.refit:
             folder = folder.refit(record.result.refit.folder)
-            record = open_record(folder)
-        self.folder, self.setup = folder, record.setup
+            record, data = open_record(folder), None
+        self.folder, self.setup, self._data = folder, record.setup, data
         self._record = record.as_of(record.result.version) if record.result else record
 
     @cached_property
     def data(self) -> Dataset:
-        return load_snapshot(self.folder.data, self.setup.checksums)
+        return self._data or load_snapshot(self.folder.data, self.setup.checksums)
 
     @cached_property
     def held_out(self) -> Array:

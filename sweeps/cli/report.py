@@ -6,7 +6,6 @@ import click
 
 from sweeps.cli import common
 from sweeps.errors import SweepsError
-from sweeps.files import write_text
 from sweeps.formatting import printable
 
 
@@ -19,19 +18,18 @@ from sweeps.formatting import printable
 )
 @common.storage
 def report(name: str, out: Path | None, storage: str | None) -> None:
-    """Write a study as one HTML page that works offline."""
-    from sweeps.model.build import select_members
-    from sweeps.report.html.page import report_page
-    from sweeps.store.snapshot import load_snapshot
+    """Write a study as one HTML page that works offline.
+
+    NAME@N, with --out, describes the study as it was when its Nth model was made.
+    """
+    from sweeps.report.html.page import write_report
 
     folder, record = common.open_study(name, storage)
-    if folder.name != name:
-        raise SweepsError("A report describes a study as it is now. Leave out the @ and the version.")
+    if folder.name != name and not out:
+        raise SweepsError("The study's own report is of its latest model. For an earlier one, give --out.")
     common.check_output(out)
-    data = load_snapshot(folder.data, record.setup.checksums)
-    page = report_page(record, select_members(record, data, folder) if record.best else None)
     out = out or folder.report.relative_to(folder.root)
-    write_text(out, page)
+    write_report(folder, record, out)
     click.echo(printable(str(out)))
 
 

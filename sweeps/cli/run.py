@@ -1,7 +1,7 @@
 """The commands that train: `run`, `try` and `refit`."""
 
 import tomllib
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
@@ -45,13 +45,20 @@ def run(source: str | None, as_json: bool, **options: Any) -> None:
     def shortcut() -> str | None:
         return format_command("run", progress.resumable) if progress and progress.resumable else None
 
-    with common.resumable(shortcut):
+    from sweeps.tracking.tracker import preload
+
+    with (
+        common.resumable(shortcut),
+        nullcontext() if services["tracking_uri"] else preload(Path.cwd()) as pool,
+    ):
         from sweeps.report.progress import Progress
         from sweeps.study.request import Request
         from sweeps.study.run import run_study
 
         progress = Progress(shown=True)
-        folder, record = run_study(Request(source, options, Path.cwd(), common.STARTED, **services), progress)
+        folder, record = run_study(
+            Request(source, options, Path.cwd(), common.STARTED, mlflow_pool=pool, **services), progress
+        )
     common.print_record(record, as_json)
     if not record.best:
         report = folder.report.relative_to(folder.root)

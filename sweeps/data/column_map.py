@@ -50,5 +50,5 @@ class ColumnMap:
 
     def mixed(self, features: Features, donors: Features, is_replaced: Array) -> Features:
         """The rows, with the donors' cells where `is_replaced`, (rows or 1, columns)."""
-        parts = zip(self.owners, donors, features, strict=True)
+        parts = zip(self.owners, donors.parts, features.parts, strict=True)
         return Features._make(np.where(is_replaced[:, owners], new, old) for owners, new, old in parts)

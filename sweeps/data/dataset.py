@@ -21,6 +21,10 @@ class Features(NamedTuple):
     codes: NDArray[np.int32]  # (rows, category columns), indices into the column's sorted levels
     texts: NDArray[np.object_]  # (rows, text columns and categories with n-grams), str, "" where missing
 
+    @property
+    def parts(self) -> tuple[NDArray[Any], ...]:
+        return self
+
     def take(self, rows: Rows | slice) -> "Features":
         return Features(self.numbers[rows], self.codes[rows], self.texts[rows])
 

@@ -40,7 +40,7 @@ class RowReader:
         if others := [index for index, value in enumerate(values) if value is None]:
             schema = self._schema.model_copy(update={"columns": tuple(columns[index] for index in others)})
             [(read, _)] = read_new_rows([{names[index]: row[names[index]] for index in others}], schema)
-            for part, owners, filled in zip(features, self._map.owners, read, strict=True):
+            for part, owners, filled in zip(features.parts, self._map.owners, read.parts, strict=True):
                 part[:, np.isin(owners, others)] = filled
         return features
 

@@ -21,6 +21,7 @@ UNSPACED = "\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
 TOKEN = re.compile(rf"[{UNSPACED}]|[^\W\d_{UNSPACED}]+|\d+|[^\w\s]")
 HASHES = 1 << 21
 MAX_CHARACTERS = 4000  # of one text; the rest is not read
+CHARACTER_SECONDS = 5e-7  # for cost estimates
 SUBWORD_SIZES = (3, 4)  # characters
 MAX_TOKENS_FOR_SUBWORDS = 100  # on average; longer texts have enough whole words to go by
 MAX_NGRAMS = 20_000
@@ -45,6 +46,15 @@ class TextEncoder(NamedTuple):
             counts = count_ngrams(texts[start : start + BLOCK_ROWS], self.subword_sizes.tolist(), self.ngrams)
             x[start : start + BLOCK_ROWS] = _tf_idf(counts, self.idf) @ self.projection
         return np.asarray(x[positions] - self.center)
+
+
+def encoding_seconds(texts: Array) -> float:
+    """An estimate for one of these rows, (rows, columns)."""
+    return (
+        CHARACTER_SECONDS
+        * sum(min(len(text), MAX_CHARACTERS) for text in texts.ravel().tolist())
+        / len(texts)
+    )
 
 
 def fit_text_encoder(

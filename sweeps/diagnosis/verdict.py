@@ -34,9 +34,14 @@ PATIENCE = 10
 
 class Verdict(NamedTuple):
     label: Label
-    advice: str  # one line, with numbers, in the study file's keys
+    evidence: str  # one sentence, with numbers
+    remedy: str  # one sentence, in the study file's keys
     symptoms: tuple[str, ...]  # of training health
     changes: Params  # the settings that the advice names; none if no setting would help
+
+    @property
+    def advice(self) -> str:
+        return f"{self.evidence} {self.remedy}".rstrip()
 
 
 class Diagnosis:
@@ -56,16 +61,21 @@ class Diagnosis:
             failure = trial.failure or ("its worker died" if trial.state == "failed" else "its loss blew up")
             remedy = advice.against_failure if trial.state == "failed" else advice.against_divergence
             changes = remedy(trial, setup)
-            line = f"{failure[0].upper()}{failure[1:]}. {advice.describe(trial, changes)}"
-            return Verdict(trial.state, line, (), changes)
+            return Verdict(
+                trial.state,
+                f"{failure[0].upper()}{failure[1:]}.",
+                advice.describe(trial, changes),
+                (),
+                changes,
+            )
         label, fault, reason = self._judge(trial)
         if trial.stopped_after:
             epochs = pluralize(trial.stopped_after, "epoch")
-            return Verdict(label, f"It trailed the best trials after {epochs}, and was stopped.", (), {})
+            return Verdict(label, f"It trailed the best trials after {epochs}, and was stopped.", "", (), {})
         if trial.recipe.is_radial:  # it is solved for, so it has no symptoms of training
             changes = advice.for_radial(trial, setup, fault == "bias") if fault else {}
             action = advice.describe(trial, changes) if changes else self._why_no_change(label)
-            return Verdict(label, f"{reason} {action}", (), changes)
+            return Verdict(label, reason, action, (), changes)
         is_blocked = fault == "bias" and bool(advice.unblock(trial, setup))
         symptoms = find_symptoms(trial, setup, thresholds.min_effect, fault == "bias", is_blocked)
         changes = self._changes(trial, fault, symptoms)
@@ -73,7 +83,7 @@ class Diagnosis:
         if label == "high_bias_and_variance" and grows and not symptoms:
             changes |= advice.regularise(trial, setup)  # or the larger network would overfit even more
         action = advice.describe(trial, changes) if changes else self._why_no_change(label)
-        return Verdict(label, f"{reason} {action}", tuple(symptoms.values()), changes)
+        return Verdict(label, reason, action, tuple(symptoms.values()), changes)
 
     def findings(self) -> list[str]:
         """Sentences about the study as a whole."""

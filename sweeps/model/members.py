@@ -109,9 +109,9 @@ class Members:
             parts.append(own + self._fold_parts(trial, folds) if needs_folds or not own else own)
         return self._assemble(parts, preprocessors)
 
-    def fold_ensemble(self, fold: int) -> Ensemble:
+    def fold_ensemble(self, fold: int, preprocessors: Preprocessors | None = None) -> Ensemble:
         """The networks that did not learn from this fold's dev rows."""
-        return self._assemble([self._fold_parts(trial, [fold]) for trial, _ in self.members], None)
+        return self._assemble([self._fold_parts(trial, [fold]) for trial, _ in self.members], preprocessors)
 
     def _fold_parts(self, trial: Trial, folds: Iterable[int]) -> list[Part]:
         weights, job = load_weights(self.folder, trial), Job(trial.recipe, self.metric)

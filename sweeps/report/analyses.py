@@ -8,7 +8,7 @@ from rich.text import Text
 
 from sweeps.evaluate.metrics import METRICS
 from sweeps.evaluate.usual_metrics import ABOUT_A_CLASS, LABELS, format_metric
-from sweeps.formatting import format_number, join_words, pluralize, printable
+from sweeps.formatting import format_number, join_words, pluralize, printable, round_significant
 from sweeps.report.console import console, grid, labelled, print_title, print_warnings, sparkline
 
 Json = dict[str, Any]
@@ -41,7 +41,7 @@ def print_evaluation(found: Json) -> None:
     rows.append(("Verdict", _evaluation_verdict(found)))
     out.print(labelled(rows))
     if found["metrics"]:
-        table = grid("", "now", "expected", "guessing", right=(1, 2, 3))
+        table = grid("", "now", "out of fold", "guessing", right=(1, 2, 3))
         for name in found["metrics"]:
             about = (
                 printable(f" for {found['positive']!r}")
@@ -127,15 +127,26 @@ def print_explanation(found: Json) -> None:
     print_warnings(out, found["warnings"])
 
 
+def describe_value(value: str | float) -> str:
+    """A column's value. Four digits get no separator, as they may be a year."""
+    if isinstance(value, str):
+        return value
+    text = format_number(value, 3, pad=False)
+    return text.replace(",", "") if abs(value) < 10_000 else text
+
+
 def describe_effect(effect: Json) -> str:
     """As in "P('yes') rises from 12% at 18 to 61% at 75"."""
     pairs = list(zip(effect["values"], effect["predictions"], strict=True))
     subject = "the prediction" if effect["label"] is None else f"P({effect['label']!r})"
 
+    size, span = np.abs(effect["predictions"]).max(), np.ptp(effect["predictions"])
+    digits = int(np.clip(2 + np.log10(size / span), 3, 7)) if span else 3  # enough to show a small change
+
     def point(pair: tuple[Any, float]) -> str:
         value, prediction = pair
         shown = (
-            format_number(prediction, 3, pad=False)
+            format_number(round_significant(prediction, digits), digits, pad=False)
             if effect["label"] is None
             else f"{prediction:.{int(prediction < 0.1)}%}"
         )
@@ -143,12 +154,12 @@ def describe_effect(effect: Json) -> str:
             return f"{shown} if missing"
         if effect["kind"] == "category":
             return f"{shown} for {value[:40]!r}"
-        return f"{shown} at {value if isinstance(value, str) else format_number(value, 3, pad=False)}"
+        return f"{shown} at {describe_value(value)}"
 
     known = [pair for pair in pairs if pair[0] is not None]
     if effect["kind"] == "category" or len(known) < 2:
         ranked = sorted(pairs, key=lambda pair: pair[1])
-        return f"{subject} is from {point(ranked[0])} to {point(ranked[-1])}"
+        return f"{subject} ranges from {point(ranked[0])} to {point(ranked[-1])}"
     heights = np.array([prediction for _, prediction in known])
     ends, margin = heights[[0, -1]], MIN_TURN * np.ptp(heights)
     peaks = {

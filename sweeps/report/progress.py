@@ -8,13 +8,12 @@ from typing import Any
 from rich.progress import BarColumn, SpinnerColumn, TextColumn, TimeElapsedColumn
 from rich.progress import Progress as Bar
 
-from sweeps.evaluate.metrics import Metric
 from sweeps.formatting import format_network, format_number, pluralize, printable
 from sweeps.report.console import console
 from sweeps.report.inspection import brief
 from sweeps.report.notebook import ProgressLine
-from sweeps.report.summary import study_metric
-from sweeps.store.record import Record, Trial
+from sweeps.report.summary import describe_end, study_metric
+from sweeps.store.record import Record, Setup, Trial
 
 
 class Progress:
@@ -91,7 +90,7 @@ class Progress:
         improved = trial.state == "complete" and trial.dev_error < self._best
         self._best = trial.dev_error if improved else self._best
         if self._searches and (not self._show or (improved and not self._console.is_jupyter)):
-            self.say(_line(trial, improved, metric))
+            self.say(_line(trial, improved, record.setup))
         if self._show:
             share = max(done / self._limit if self._limit else 0, self._time_used())
             count = f"{done} of {self._limit} trials" if self._limit else pluralize(done, "trial")
@@ -99,10 +98,10 @@ class Progress:
             self._show(min(share, 0.999), f"{count}, {best}")
 
 
-def _line(trial: Trial, improved: bool, metric: Metric) -> str:
-    if trial.failure:
-        return f"trial {trial.number:<4} {trial.state}: {trial.failure}"
-    note = "best so far" if improved else "pruned" if trial.state == "pruned" else ""
+def _line(trial: Trial, improved: bool, setup: Setup) -> str:
+    if trial.state != "complete":
+        return f"trial {trial.number:<4} {describe_end(trial, setup.folds)}"
+    note, metric = "best so far" if improved else "", study_metric(setup)
     train, dev = (format_number(metric.shown(error)) for error in (trial.train_error, trial.dev_error))
     errors = f"train {train:<9} dev {dev:<9}"
     shape = format_network(trial.recipe.hidden, trial.recipe.activation)

@@ -4,14 +4,15 @@ from collections.abc import Sequence
 from typing import Any
 
 from sweeps.config.presets import is_active
-from sweeps.config.space import recipe_params
+from sweeps.config.space import Dimension, Range, recipe_params
 from sweeps.diagnosis.verdict import Diagnosis
 from sweeps.errors import SweepsError
 from sweeps.evaluate.comparison import Comparison, compare, tied_with_best
 from sweeps.evaluate.metrics import Metric, stored_metric
-from sweeps.formatting import format_number
+from sweeps.formatting import format_number, pluralize
 from sweeps.store.record import Record, Result, Setup, Trial
 
+CORE_KEYS = ("learning_rate", "lambda", "width", "hidden", "activation", "dropout")
 TRIAL_KEYS = {"origin", "parent", "train_scores", "curves", "stopped_after", "failure", "seconds"}
 VERSION_KEYS = {"version", "trials", "expected_error", "test_error"}
 
@@ -23,6 +24,34 @@ def study_metric(setup: Setup) -> Metric:
 def format_interval(metric: Metric, result: Result) -> str:
     low, high = map(format_number, sorted(max(0.0, metric.shown(end)) for end in result.interval))
     return f"{result.confidence:.0%}: {low} to {high}"
+
+
+def describe_end(trial: Trial, folds: int) -> str:
+    """Why a trial did not finish."""
+    if trial.failure:
+        return f"{trial.state}: {trial.failure}"
+    if trial.stopped_after:
+        return f"pruned after {pluralize(trial.stopped_after, 'epoch')}"
+    return f"pruned after {len(trial.dev_scores)} of {folds} folds"
+
+
+def leading_keys(record: Record) -> list[str]:
+    """The keys that differ among the complete trials: the core ones, and then the others by importance."""
+    setup, importance = record.setup, record.result.importance if record.result else {}
+    values: dict[str, set[str]] = {key: set() for key in setup.searched}
+    for trial in record.ranking:
+        for key, value in setup.varied(trial).items():
+            values[key].add(repr(value))
+    varied = [key for key in setup.searched if len(values[key]) > 1 and key != "seed"]
+    others = sorted((key for key in varied if key not in CORE_KEYS), key=lambda key: -importance.get(key, 0))
+    return [key for key in CORE_KEYS if key in varied] + others
+
+
+def is_log_scaled(dimension: Dimension) -> bool:
+    if isinstance(dimension, Range):
+        return dimension.log
+    are_positive = all(isinstance(choice, int | float) and choice > 0 for choice in dimension.values)
+    return are_positive and bool(dimension.high >= 100 * dimension.low)
 
 
 def trial_comparison(record: Record, a: int, b: int) -> tuple[dict[str, Any], Comparison]:

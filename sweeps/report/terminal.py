@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from rich.table import Table
 from rich.text import Text
 
-from sweeps.diagnosis.verdict import VERDICT_COLORS, VERDICT_NAMES, Diagnosis, Label
+from sweeps.diagnosis.verdict import VERDICT_COLORS, VERDICT_NAMES, Diagnosis, Label, Verdict
 from sweeps.evaluate.comparison import Comparison, leaderboard_marks
 from sweeps.evaluate.metrics import Metric
 from sweeps.evaluate.usual_metrics import ABOUT_A_CLASS, LABELS, format_metric
@@ -46,6 +46,10 @@ def print_study(record: Record, top: int = 10) -> None:
 
 def print_model(record: Record) -> None:
     console().print("", labelled(_model_rows(record.setup, record.results[-1])))
+
+
+def describe_verdict(verdict: Verdict) -> Text:
+    return Text.assemble(verdict_text(verdict.label), ". ", " ".join([verdict.advice, *verdict.symptoms]))
 
 
 def verdict_text(label: Label) -> Text:
@@ -95,11 +99,10 @@ def result_rows(record: Record, diagnosis: Diagnosis) -> Iterator[tuple[str, str
         yield "Model", f"the run has not ended, so `predict` uses {model}"
     searched = ", ".join(f"{key}={format_param(value)}" for key, value in setup.varied(best).items())
     yield "Best recipe", f"trial {best.number}" + (f": {searched}" if searched else "")
-    label, advice, symptoms, _ = diagnosis.verdict(best)
     yield "Verdict", diagnosis.against_guessing()
     yield (
         "",
-        Text.assemble(f"Trial {best.number}: ", verdict_text(label), ". ", " ".join([advice, *symptoms])),
+        Text.assemble(f"Trial {best.number}: ", describe_verdict(diagnosis.verdict(best))),
     )
     for index, finding in enumerate(diagnosis.findings()):
         yield "" if index else "Findings", finding

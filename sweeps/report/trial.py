@@ -11,7 +11,7 @@ from sweeps.evaluate.comparison import compare
 from sweeps.formatting import format_network, format_number, format_param, pluralize, printable
 from sweeps.report.console import console, grid, labelled, print_title, sparkline
 from sweeps.report.summary import study_metric
-from sweeps.report.terminal import comparison_sentence, verdict_text
+from sweeps.report.terminal import comparison_sentence, describe_verdict
 from sweeps.store.record import Record, Trial
 
 ORIGINS = {
@@ -61,8 +61,7 @@ def _rows(record: Record, trial: Trial, rival: Trial | None) -> Iterator[tuple[s
                 f"  over {pluralize(curves.epochs[-1], 'epoch')}",
             ),
         )
-    label, advice, symptoms, _ = Diagnosis(record).verdict(trial)
-    yield "Verdict", Text.assemble(verdict_text(label), ". ", " ".join([advice, *symptoms]))
+    yield "Verdict", describe_verdict(Diagnosis(record).verdict(trial))
     if trial.state != "complete":
         return
     yield "Rank", f"{1 + record.ranking.index(trial)} of {pluralize(len(record.ranking), 'complete trial')}"

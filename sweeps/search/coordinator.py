@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, wait
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from math import inf
 from typing import Any, NamedTuple
 
@@ -21,18 +21,19 @@ from sweeps.model.running_blend import RunningBlend
 from sweeps.search.budget import Budget
 from sweeps.search.costs import CostModel
 from sweeps.search.final_training import needs_final_training, seconds_to_finish
+from sweeps.search.leader_pruner import LeaderPruner
 from sweeps.search.proposals import Proposal, Proposer
-from sweeps.search.pruner import LeaderPruner
 from sweeps.search.pruning import Pruning
 from sweeps.search.running_trial import Failure, RunningTrial, Stage, plan_stages
 from sweeps.search.sampling import members
 from sweeps.search.space import trial_limit
 from sweeps.store.record import Reference
 from sweeps.store.recorder import Recorder
-from sweeps.workers.base import Timing, Workers
+from sweeps.workers.base import Timing, Workers, timed
 from sweeps.workers.pool import WorkerDiedError
 
 TREES_SHARE, MIN_TREES_SECONDS = 0.03, 0.2  # of the run's work, for the reference trees
+MAX_OWN_TREES_SECONDS = 2.0  # summed over the workers that wait for them
 MAX_DEATHS = 2  # of a task that could not be given more memory by running fewer beside it
 
 
@@ -70,7 +71,7 @@ class Coordinator:
         warn: Callable[[str], None],
     ) -> None:
         self._recorder, self._job, self._workers, self._costs = recorder, job, workers, costs
-        self._budget, self._warn, self._setup = budget, warn, recorder.record.setup
+        self._budget, self._warn, self._setup, self._data = budget, warn, recorder.record.setup, data
         search, trials = self._setup.spec.search, recorder.record.trials
         self._running: list[RunningTrial] = []
         self._tasks: dict[Future[Any], Task] = {}
@@ -96,7 +97,7 @@ class Coordinator:
         self._hand_out_work()
         record = self._recorder.record
         if self._searches and record.reference is None and (self._running or record.trials):
-            self._trees = self._workers.submit(1, baseline_scores, self._job.metric, self._trees_budget())
+            self._trees = self._start_trees()
         while (self._running or self._trees) and self._budget.until_cutoff() > 0:
             futures = [*self._tasks, *filter(None, [self._trees])]
             done, _ = wait(futures, min(self._budget.until_cutoff(), 1), FIRST_COMPLETED)
@@ -255,6 +256,14 @@ class Coordinator:
         self._warn(f"A worker {cause}. Its task runs again, on {pluralize(self._workers.slots, 'worker')}.")
         self._submit(task.trial, task.stage)
         return True
+
+    def _start_trees(self) -> Future[tuple[list[float], Timing]]:
+        """Quick ones are grown here, which costs the workers less time than importing scikit-learn would."""
+        metric, seconds = self._job.metric, self._trees_budget()
+        if seconds * self._workers.slots > MAX_OWN_TREES_SECONDS:
+            return self._workers.submit(1, baseline_scores, metric, seconds)
+        with ThreadPoolExecutor(1) as thread:
+            return thread.submit(timed, self._data, baseline_scores, metric, seconds)
 
     def _collect_trees(self, future: Future[Any]) -> None:
         self._trees = None

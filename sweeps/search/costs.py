@@ -22,7 +22,7 @@ from sweeps.config.spec import Spec
 from sweeps.data.dataset import Dataset, subsample
 from sweeps.data.preprocessing import Encoding, estimate_layouts
 from sweeps.data.target_transform import is_skewed
-from sweeps.data.text import MAX_CHARACTERS
+from sweeps.data.text import encoding_seconds
 from sweeps.errors import SweepsError, option
 from sweeps.evaluate.cross_validation import CURVE_ROWS, TRAIN_ERROR_ROWS
 from sweeps.system import available_memory
@@ -35,7 +35,6 @@ MAX_STACKED_VALUES, MAX_STACKED_VALUES_IF_PRUNING = 1_700_000, 400_000
 LAYOUT_ROWS = 50_000  # enough to find the shape of a network's input
 FOLD_SECONDS, PREPROCESSING_SECONDS = 0.003, 1.5e-8  # per fold, and per value
 TARGET_ENCODING_SECONDS = 5e-8  # per value that it gives
-TEXT_SECONDS = 5e-7  # per character
 INTERVAL_SECONDS = 0.2
 
 
@@ -62,8 +61,7 @@ class CostModel:
         )
         self._all_rows, texts = len(data.y), data.features.texts[subsample(rows, 1000)]
         self.final_share = self._all_rows / self.train_rows / self.folds  # of a trial's cost, roughly
-        characters = sum(min(len(text), MAX_CHARACTERS) for text in texts.ravel().tolist()) / len(texts)
-        self.text_cost = TEXT_SECONDS * characters * self._all_rows  # of fitting and encoding it once
+        self.text_cost = encoding_seconds(texts) * self._all_rows  # of fitting and encoding it once
         self.statistics_cost = INTERVAL_SECONDS * is_regression  # of what a model keeps beside its networks
 
     def stack_size(self, params: Params) -> int:

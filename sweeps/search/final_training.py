@@ -7,12 +7,13 @@ from concurrent.futures import Future, wait
 from functools import cache
 from math import inf, sqrt
 from threading import TIMEOUT_MAX
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from nncore import DivergedError
 from nncore.arrays import Array
+from sweeps.analysis.explanation import QUICK_SECONDS, explain_quickly
 from sweeps.config.space import Params, is_radial
 from sweeps.data.dataset import Split
 from sweeps.data.preprocessing import Encoding, Preprocessor, fit_preprocessor
@@ -35,6 +36,7 @@ COPY_GAINS = 1, 0.3, 0.15, 0.09, 0.06, 0.04, 0.03, 0.02  # of a member's first n
 RADIAL_COPY_FACTOR = 0.2  # on the gains of its further networks, which differ little from the first
 MAX_FINAL_SHARE = 0.7  # of a run's time, if the final networks have twice the rows of a fold's
 FINISHING_SECONDS, STACKING_SECONDS = 0.25, 1e-7  # the second is per out-of-fold value and candidate
+EXPLANATION_SHARE, MIN_EXPLANATION_SECONDS = 0.01, 0.1  # the first is of the complete trials' cost
 TOLERATED = DivergedError, WorkerDiedError, MemoryError  # the folds' networks stand in
 
 
@@ -87,6 +89,7 @@ class FinalModel(NamedTuple):
     model: Model
     test_error: float | None  # if the model learns from the test rows, that of its members' fold networks
     held_out: Array  # every row's outputs from networks that did not learn from it
+    explanation: dict[str, Any]
 
 
 def train_final_model(
@@ -130,6 +133,10 @@ def train_final_model(
     statistics = selection.statistics(dev, held_out[dev])  # while the workers train
     if len(data.test) and not setup.has_test_table:
         held_out[data.test] = tested = selection.ensemble(preprocessors=preprocessor).outputs(test_rows)
+    seconds = EXPLANATION_SHARE * sum(trial.cost for trial in selection.candidates)
+    explanation = explain_quickly(
+        selection, statistics, preprocessor, min(max(seconds, MIN_EXPLANATION_SECONDS), QUICK_SECONDS)
+    )
     done, _ = wait(trainings, min(max(0, deadline - time.monotonic()), TIMEOUT_MAX))
     final: dict[int, list[FinalNetwork]] = defaultdict(list)
     for future, (member, _) in zip(trainings, planned, strict=True):
@@ -139,4 +146,4 @@ def train_final_model(
     ensemble = selection.ensemble(final, preprocessor)
     tested = ensemble.outputs(test_rows) if setup.has_test_table else tested
     test_error = None if tested is None else selection.error(tested, data.test)
-    return FinalModel(selection.model(ensemble, statistics), test_error, held_out)
+    return FinalModel(selection.model(ensemble, statistics), test_error, held_out, explanation)

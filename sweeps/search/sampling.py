@@ -9,7 +9,7 @@ from optuna.samplers import BaseSampler, RandomSampler, TPESampler
 from optuna.trial import TrialState
 
 from sweeps.config.space import Params, is_radial, nearest_point
-from sweeps.search.sampler import EnsembleSampler
+from sweeps.search.ensemble_sampler import EnsembleSampler
 from sweeps.store.optuna_trials import (
     distributions,
     from_optuna,

@@ -1,6 +1,6 @@
 """Spaces and trials in Optuna's types."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from datetime import datetime
 from typing import Any
@@ -39,12 +39,16 @@ def seen_trial(setup: Setup, trial: Trial) -> FrozenTrial:
     return _frozen(setup, trial, trial.calibrated_error, trial.intermediate_values, clip=True)
 
 
-def tell(asked: optuna.Trial, trial: Trial) -> None:
-    """Ends a trial of a study in memory as `trial` ended."""
+def report_new_steps(asked: optuna.Trial, values: Mapping[int, float]) -> None:
     known = asked.study.get_trials(deepcopy=False)[asked.number].intermediate_values
-    for step, value in trial.intermediate_values.items():
+    for step, value in values.items():
         if step not in known:
             asked.report(value, step)
+
+
+def tell(asked: optuna.Trial, trial: Trial) -> None:
+    """Ends a trial of a study in memory as `trial` ended."""
+    report_new_steps(asked, trial.intermediate_values)
     with quiet_optuna():
         asked.study.tell(
             asked, trial.calibrated_error if trial.state == "complete" else None, STATES[trial.state]

@@ -180,6 +180,7 @@ class Result(Stored):
     metrics: dict[str, float] = Field(default_factory=dict)  # the usual ones, out of fold
     constant_metrics: dict[str, float] = Field(default_factory=dict)  # the same for guessing
     positive: str | None = None  # of two classes, the one that precision and recall are about
+    explanation: dict[str, Any] | None = None  # a quick one of the leading columns, as `explain` gives it
     refit: Refit | None = None
 
 

@@ -17,6 +17,7 @@ from sweeps.io.readers import file_name
 from sweeps.io.source import Source
 from sweeps.model.model import load_model
 from sweeps.model.versions import check_disk_limit, next_version, results_on_disk, ship
+from sweeps.report.html.page import write_report
 from sweeps.report.progress import Progress
 from sweeps.search.coordinator import Policy
 from sweeps.store.candidates import load_held_out
@@ -49,6 +50,7 @@ def refit(request: Request, folder: StudyFolder, base: Result, progress: Progres
             origin = {"version": base.version, "table": file_name(request.source), "folder": own_folder.name}
             result = _ship(folder, record, base, own_folder, own_record, origin)
             record = record.changed(results=(*record.results, result))
+            write_report(folder, record, folder.report)
         record_results(recorder, record)
         return recorder.record
 

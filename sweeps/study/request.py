@@ -20,6 +20,7 @@ from sweeps.store.reading import read_record
 from sweeps.store.record import Record, Setup
 from sweeps.store.studies import open_record
 from sweeps.system import usable_cores
+from sweeps.workers.pool import ProcessPool
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,7 @@ class Request:
     policy: Policy = field(default_factory=Policy)
     folds: Any = None  # the user's own, in any form that `given_folds` takes
     splitter_rows: Any = None  # what their splitter is to see
+    mlflow_pool: ProcessPool | None = None  # if MLflow is being loaded already
     parent: str = "studies"  # the folder within `root` that holds the study
     stem: str | None = None  # what the default name of a study of rows in memory begins with
 

@@ -13,7 +13,6 @@ from sweeps.data.splits import given_folds, split
 from sweeps.data.table import Table, read_table
 from sweeps.errors import SweepsError, option
 from sweeps.evaluate.cross_validation import Job
-from sweeps.files import write_text
 from sweeps.formatting import format_command
 from sweeps.model.build import select_members
 from sweeps.model.versions import (
@@ -24,7 +23,7 @@ from sweeps.model.versions import (
     ship,
     update_latest_copy,
 )
-from sweeps.report.html.page import report_page
+from sweeps.report.html.page import write_report
 from sweeps.report.progress import Progress
 from sweeps.search.budget import Budget
 from sweeps.search.coordinator import Coordinator
@@ -86,7 +85,11 @@ def run_study(request: Request, progress: Progress) -> tuple[StudyFolder, Record
         elif table:
             spec = with_default_folds(spec, table, workers.slots)
             new = _plan_study(request, spec, table, folds, earlier, workers, budget)
-        if tracker := Tracker(folder, request.tracking_uri) if request.track else None:
+        if (
+            tracker := Tracker(folder, request.tracking_uri, pool=request.mlflow_pool)
+            if request.track
+            else None
+        ):
             stack.callback(tracker.close)
 
         stack.enter_context(disk_errors_explained())
@@ -230,21 +233,25 @@ def _finish(
         or record != recorder.record
         or not folder.report.exists()
     ):
-        selection = select_members(record, data, folder, job.metric) if record.best else None
-        if selection and not is_shipped(folder, record):
+        model = None
+        if record.best and not is_shipped(folder, record):
             if record.result and record.result.refit:
                 again = format_command("refit", folder.name, "TABLE")
                 progress.warn(
                     f"The new model learns from the study's own table. For a newer one, run `{again}`."
                 )
-            shares = importance(record)
-            model, test_error, held_out = train_final_model(selection, job, workers, costs, budget)
+            selection, shares = select_members(record, data, folder, job.metric), importance(record)
+            model, test_error, held_out, explanation = train_final_model(
+                selection, job, workers, costs, budget
+            )
             recorder.check_connection()
-            result = new_result(record, selection, model, test_error, shares)
+            result = new_result(record, selection, model, test_error, shares).model_copy(
+                update={"explanation": explanation}
+            )
             save_held_out(folder, result.version, held_out)
             ship(folder, model, result)
             record = record.changed(results=(*record.results, result))
-        write_text(folder.report, report_page(record, selection))
+        write_report(folder, record, folder.report, model, data)
     record_results(recorder, record)
 
 

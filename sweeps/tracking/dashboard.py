@@ -1,5 +1,6 @@
 """MLflow's pages on the local store, served by this process."""
 
+import json
 import os
 import socket
 from collections.abc import Callable
@@ -14,8 +15,13 @@ from sweeps.tracking.tracker import call_projection
 
 HOST = "127.0.0.1"
 USUAL_PORTS = range(5000, 5020)
-# On a first visit, MLflow's chat panel would open by itself and cover a quarter of the leaderboard.
-KEEP_CHAT_SHUT = b'<script>localStorage["mlflow.assistant.fab.autoOpenedOnFirstLoad_v1"] = true</script>'
+# The browser's settings for MLflow's pages, unless the user has chosen others. By default a click would lead
+# to the pages for language models, a chat panel would cover the leaderboard, and charts would get 100 runs.
+SETTINGS = {
+    "mlflow.workflowType_v1": "machine_learning",
+    "mlflow.assistant.fab.autoOpenedOnFirstLoad_v1": True,
+    "runs_page.page_size_v0": 500,
+}
 
 
 def sync_here(folder: StudyFolder, record: Record) -> str:
@@ -54,7 +60,10 @@ def serve(listener: socket.socket, on_ready: Callable[[], None]) -> None:
     from mlflow.server.handlers import initialize_backend_stores
 
     page = Path(str(app.static_folder), "index.html").read_bytes()
-    app.view_functions["serve"] = lambda: page.replace(b"</head>", KEEP_CHAT_SHUT + b"</head>", 1)
+    script = "".join(f"localStorage[{key!r}] ??= {json.dumps(value)!r};" for key, value in SETTINGS.items())
+    app.view_functions["serve"] = lambda: page.replace(
+        b"</head>", f"<script>{script}</script></head>".encode(), 1
+    )
     initialize_backend_stores(LOCAL_URI, LOCAL_URI, DATABASE.parent.absolute().as_uri())
     on_ready()  # the socket is listening, so an early request waits rather than fails
     config = uvicorn.Config(app, interface="wsgi", log_config=None, timeout_graceful_shutdown=1)

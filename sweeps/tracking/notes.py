@@ -4,16 +4,16 @@ import re
 
 from sweeps.diagnosis.verdict import VERDICT_NAMES, Diagnosis, Verdict
 from sweeps.formatting import format_number, pluralize
-from sweeps.report.summary import study_metric
+from sweeps.report.summary import describe_end, study_metric
 from sweeps.store.record import Record, Trial
 from sweeps.tracking.tags import MAX_NOTE_LENGTH
 
 
 def trial_note(trial: Trial, verdict: Verdict, folds: int) -> str:
-    lines = [_verdict_sentence(verdict), *verdict.symptoms]
-    if trial.state == "pruned":
-        lines.append(f"Pruned after {len(trial.dev_scores)} of {folds} folds, so it cannot win.")
-    return _join_paragraphs(lines)
+    end = f"It was {describe_end(trial, folds)}, so its errors cannot be compared with complete trials'."
+    return _join_paragraphs(
+        [*[end] * (trial.state == "pruned"), _verdict_sentence(verdict), *verdict.symptoms]
+    )
 
 
 def result_note(record: Record) -> str:
@@ -46,14 +46,15 @@ def _result_sentence(record: Record) -> str:
     trials = pluralize(len(record.trials), "trial")
     if not best:
         return f"None of {trials} is complete." if record.trials else "No trial has finished yet."
-    text = (
-        f"Of {trials}, trial {best.number} predicts {setup.table.target[:80]} best: "
-        f"dev {study_metric(setup).label} {format_number(best.dev_error)}."
-    )
+    metric = study_metric(setup)
+    name, dev = metric.score_name or metric.label, format_number(metric.shown(best.dev_error))
+    text = f"Of {trials}, trial {best.number} predicts {setup.table.target[:80]} best: dev {name} {dev}."
     if not result:
-        return text
-    test = "" if result.test_error is None else f", test {format_number(result.test_error)}"
-    return f"{text} Final model: expected {format_number(result.expected_error)}{test}."
+        return f"{text} The run has not ended."
+    test = "" if result.test_error is None else f", test {format_number(metric.shown(result.test_error))}"
+    return (
+        f"{text} Model {result.version}: expected {format_number(metric.shown(result.expected_error))}{test}."
+    )
 
 
 def _join_paragraphs(lines: list[str]) -> str:

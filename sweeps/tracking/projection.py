@@ -21,9 +21,9 @@ from sweeps.tracking.destination import Destination
 from sweeps.tracking.experiments import open_experiment, update_experiment
 from sweeps.tracking.models import is_ready, log_model, register_model
 from sweeps.tracking.pyfunc import requirements
-from sweeps.tracking.runs import SUMMARY, milliseconds, run_name
+from sweeps.tracking.runs import LEADERS, SUMMARY, milliseconds, run_name
 from sweeps.tracking.tags import OWNER_TAG, STUDY_TAG, TRIAL_TAG, Tags, tag_updates
-from sweeps.tracking.views import LEADERS, experiment_tags, view_link
+from sweeps.tracking.views import experiment_tags, view_link
 
 T = TypeVar("T")
 
@@ -83,13 +83,13 @@ class Projection:
             yield from self._log_trials(record, diagnosis, record.ranking[:LEADERS])
             if is_latest:
                 self._update_summary(record, final=final)
-                run_ids = {name: run.info.run_id for name, run in self._runs.items()}
-                tags = experiment_tags(record, self._experiment_id, run_ids, self._mlflow_version)
+                summary_id = self._runs[SUMMARY].info.run_id
+                tags = experiment_tags(record, self._experiment_id, summary_id, self._mlflow_version)
                 update_experiment(self._client, self._experiment_id, tags)
             yield from self._log_trials(record, diagnosis, trials)
-            if is_latest and (final or self._judged_against != (record.best, record.reference)):
+            if is_latest and (final or self._judged_against != (record.ranking[:LEADERS], record.reference)):
                 yield from self._update_verdicts(record, diagnosis, trials)
-                self._judged_against = record.best, record.reference
+                self._judged_against = record.ranking[:LEADERS], record.reference
 
     def _open(self, record: Record, *, reread: bool) -> None:
         setup, client = record.setup, self._client
@@ -189,7 +189,7 @@ class Projection:
             yield
 
     def _trial_tags(self, record: Record, diagnosis: Diagnosis, trial: Trial) -> Tags:
-        return runs.trial_tags(record.setup, trial, diagnosis.verdict(trial), self._runs[SUMMARY].info.run_id)
+        return runs.trial_tags(record, trial, diagnosis.verdict(trial), self._runs[SUMMARY].info.run_id)
 
     def _create_run(self, name: str, study_id: str, started: float, tags: Tags, title: str = "") -> None:
         tags = tag_updates({}, tags) | {OWNER_TAG: f"{study_id}/{name}"}

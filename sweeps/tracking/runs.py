@@ -4,14 +4,17 @@ from math import isfinite, log10
 
 from mlflow.entities import Metric
 
-from sweeps.config.space import Dimension, Range
 from sweeps.diagnosis.verdict import VERDICT_COLORS, Verdict
 from sweeps.formatting import format_param, round_significant
+from sweeps.report.summary import is_log_scaled
 from sweeps.store.record import Record, Result, Setup, Trial
 from sweeps.tracking.notes import result_note, trial_note
 from sweeps.tracking.tags import NOTE_TAG, STUDY_TAG, TRIAL_TAG, Tags
 
 SUMMARY = "summary"
+LEADER_TAG = "leader"  # the rank of each of the best trials, whose curves share a chart
+LEADER_COLORS = "#e6194b", "#5b3df5", "#42d4f4"  # unlike each other and unlike any verdict's
+LEADERS = len(LEADER_COLORS)
 STATUS = {"complete": "FINISHED", "pruned": "KILLED", "diverged": "FAILED", "failed": "FAILED"}
 
 
@@ -19,16 +22,20 @@ def run_name(trial: Trial) -> str:
     return f"trial {trial.number}"
 
 
-def trial_tags(setup: Setup, trial: Trial, verdict: Verdict, summary_id: str) -> Tags:
-    """The one part of a trial's run that can change, as a verdict depends on the other trials."""
+def trial_tags(record: Record, trial: Trial, verdict: Verdict, summary_id: str) -> Tags:
+    """The one part of a trial's run that can change, as it depends on the other trials."""
+    leaders = [each.number for each in record.ranking[:LEADERS]]
+    rank = leaders.index(trial.number) if trial.number in leaders else None
     return {
-        STUDY_TAG: setup.id,
+        STUDY_TAG: record.setup.id,
         TRIAL_TAG: str(trial.number),
+        LEADER_TAG: "" if rank is None else str(rank + 1),
         "state": trial.state,
         "diagnosis": verdict.label,
         "advice": verdict.advice,
-        NOTE_TAG: trial_note(trial, verdict, setup.folds),
-        "mlflow.runColor": VERDICT_COLORS[verdict.label],
+        "next_step": verdict.remedy,
+        NOTE_TAG: trial_note(trial, verdict, record.setup.folds),
+        "mlflow.runColor": VERDICT_COLORS[verdict.label] if rank is None else LEADER_COLORS[rank],
         "mlflow.parentRunId": summary_id,
     }
 
@@ -39,12 +46,15 @@ def trial_params(setup: Setup, trial: Trial) -> Tags:
         key: format_param(round_significant(value, 3) if isinstance(value, float) else value)
         for key, value in trial.params.items()
     }
-    logs = (key for key in log_scaled(setup) if trial.params.get(key))
-    return params | {f"log10_{key}": f"{log10(trial.params[key]):.2f}" for key in logs}
+    logs = (key for key in log_scaled(setup) if trial.values[key])
+    return params | {f"log10_{key}": f"{log10(trial.values[key]):.2f}" for key in logs}
 
 
 def trial_metrics(trial: Trial) -> list[Metric]:
-    """They carry the trial's own time, so that MLflow takes a repeated point for the same one."""
+    """They carry the trial's own time, so that MLflow takes a repeated point for the same one.
+
+    A pruned trial's errors have names of their own, or one lucky fold would sort and plot as the winner.
+    """
     errors = {"train_error": trial.train_error, "dev_error": trial.dev_error}
     errors |= {"gap": trial.dev_error - trial.train_error, "dev_spread": trial.dev_spread}
     points = [(key, 0, error) for key, error in errors.items() if trial.dev_scores]
@@ -54,7 +64,8 @@ def trial_metrics(trial: Trial) -> list[Metric]:
         for key, curve in (("train_curve", curves.train), ("dev_curve", curves.dev)):
             points += [(key, *point) for point in zip(curves.epochs, curve, strict=True)]
     time = milliseconds(trial.finished)
-    return [Metric(key, value, time, step) for key, step, value in points if isfinite(value)]
+    prefix = "" if trial.state == "complete" else "partial_"
+    return [Metric(prefix + key, value, time, step) for key, step, value in points if isfinite(value)]
 
 
 def summary_tags(record: Record) -> Tags:
@@ -86,15 +97,8 @@ def result_metrics(record: Record, result: Result, model_id: str | None = None) 
 
 
 def log_scaled(setup: Setup) -> list[str]:
-    """MLflow's parallel coordinates have linear axes, so these are also logged as their logarithm."""
-    return [key for key, dimension in setup.space.items() if _is_log_scaled(dimension)]
-
-
-def _is_log_scaled(dimension: Dimension) -> bool:
-    if isinstance(dimension, Range):
-        return dimension.log
-    are_positive = all(isinstance(choice, int | float) and choice > 0 for choice in dimension.values)
-    return are_positive and bool(dimension.high >= 100 * dimension.low)
+    """MLflow's scatter plots have linear axes, so these are also logged as their logarithm."""
+    return [key for key, dimension in setup.space.items() if is_log_scaled(dimension)]
 
 
 def milliseconds(seconds: float) -> int:

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from copy import copy
 from functools import cache
+from pathlib import Path
 from threading import Event, Lock, Thread
 from typing import TYPE_CHECKING, Any
 
@@ -33,7 +34,15 @@ FINISH_COST, VERDICT_COST = 10, 0.05
 class Tracker:
     """Follows a running study, off the training path. Nothing that goes wrong here costs a trial."""
 
-    def __init__(self, folder: StudyFolder, tracking_uri: str | None, *, remember: bool = True) -> None:
+    def __init__(
+        self,
+        folder: StudyFolder,
+        tracking_uri: str | None,
+        *,
+        remember: bool = True,
+        pool: ProcessPool | None = None,
+    ) -> None:
+        """`pool` is one from `preload`."""
         self._folder, self.destination = folder, Destination.parse(folder.root, tracking_uri)
         state = _read_state(folder)
         is_same = state["tracking_uri"] == self.destination.url
@@ -44,7 +53,7 @@ class Tracker:
         self._error: str | None = None
         self._trial_seconds = 0.02
         self._finishing, self._lock, self._closed = Event(), Lock(), False
-        self._start_process()
+        self._start_process(pool)
         self._thread = Thread(target=self._follow, daemon=True)
         self._thread.start()
 
@@ -84,8 +93,8 @@ class Tracker:
             reply = self._pool.submit(call_projection, self.destination, self._folder, method, *args)
         return reply.result()
 
-    def _start_process(self) -> None:
-        self._pool = ProcessPool(1, preload=__name__)
+    def _start_process(self, pool: ProcessPool | None = None) -> None:
+        self._pool = pool or ProcessPool(1, preload=__name__)
         self._pool.submit(call_projection, self.destination, self._folder, "step")  # loads MLflow meanwhile
 
     def _follow(self) -> None:
@@ -139,6 +148,13 @@ class Tracker:
         if self._remember:
             with suppress(OSError):
                 write_text(self._folder.tracking_state, json.dumps({"format": 1} | state) + "\n")
+
+
+def preload(root: Path) -> ProcessPool:
+    """A process that loads MLflow for the local store, on a core that is still idle. It writes nothing."""
+    pool = ProcessPool(1, preload=__name__)
+    pool.submit(Destination.parse(root, None).prepare)
+    return pool
 
 
 def sync(folder: StudyFolder, record: "Record", tracking_uri: str | None = None) -> str:

@@ -1,22 +1,22 @@
-"""Figures of the final model's out-of-fold predictions."""
+"""Figures of the model's out-of-fold predictions."""
 
 from typing import NamedTuple
 
 import numpy as np
+from rich.cells import cell_len
 
 from nncore.arrays import Array
-from sweeps.columns.schema import Schema
 from sweeps.data.dataset import Rows, subsample
-from sweeps.evaluate.metrics import METRICS, probabilities
+from sweeps.evaluate.metrics import probabilities
 from sweeps.formatting import format_number, pluralize
-from sweeps.model.build import Selection
-from sweeps.report.html.axes import category_axis, linear_axis, value_axis
-from sweeps.report.html.chart import BLUE, GREY, INK, Chart, Figure, Key, Point, blend
+from sweeps.model.model import Model
+from sweeps.report.html.figures import GREY, Figure, Json, Key, axes, axis, guide, plain, points, wrap
 
-MAX_CLASSES = 12
+MAX_CLASSES, MAX_CLASSES_WITH_COUNTS = 20, 8
+MAX_LABEL_CELLS = 26  # of all classes' labels side by side; longer ones are numbered
 MAX_POINTS = 1000
 CALIBRATION_BINS = 10
-SHADES = [blend("#ffffff", BLUE, step / 20) for step in range(21)]
+SHADES = [[0, "rgba(42, 134, 199, 0)"], [1, "rgba(42, 134, 199, 0.75)"]]
 
 
 class HeldOut(NamedTuple):
@@ -33,17 +33,10 @@ class HeldOut(NamedTuple):
         return HeldOut(*(each[indices] for each in self))
 
 
-def held_out(selection: Selection) -> HeldOut:
-    rows, first = np.unique(selection.rows, return_index=True)  # repeated folds list a row more than once
-    outputs = selection.outputs[first]
-    decisions = probabilities(outputs + selection.head.decision_offsets).argmax(axis=1)
-    return HeldOut(rows, outputs, *selection.data.y_and_weights(rows), decisions)
-
-
-def prediction_figures(held: HeldOut, table: Schema) -> list[Figure]:
-    if table.classes:
-        return [_confusion(held, table.classes), _calibration(held, table.classes)]
-    return [_actual_against_predicted(held, table.target), _residuals(held, table.target)]
+def prediction_figures(held: HeldOut, model: Model) -> list[Figure]:
+    if classes := model.metadata.table.classes:
+        return [_confusion(held, classes), _calibration(held, classes, model.positive)]
+    return _regression_figures(held)
 
 
 def confusion_counts(held: HeldOut, classes: int) -> tuple[Array, Array]:
@@ -64,10 +57,10 @@ class Bin(NamedTuple):
     interval: tuple[float, float]
 
 
-def calibration_bins(held: HeldOut) -> list[Bin]:
-    """Of the second class's probability if there are two classes, and otherwise of the likeliest one's."""
+def calibration_bins(held: HeldOut, positive: int) -> list[Bin]:
+    """Of the positive class's probability if there are two classes, and otherwise of the likeliest one's."""
     p = probabilities(held.outputs)
-    label = np.ones(len(p), int) if p.shape[1] == 2 else p.argmax(axis=1)
+    label = np.full(len(p), positive) if p.shape[1] == 2 else p.argmax(axis=1)
     probability, is_label = p[np.arange(len(p)), label], held.y == label
     indices = np.minimum(probability * CALIBRATION_BINS, CALIBRATION_BINS - 1).astype(int)
     bins = []
@@ -89,70 +82,94 @@ def _wilson_interval(p: float, rows: float) -> tuple[float, float]:
 
 def _confusion(held: HeldOut, classes: tuple[str, ...]) -> Figure:
     shown, counts = confusion_counts(held, len(classes))
-    names, are_all_shown = [classes[each] for each in shown], len(shown) == len(classes)
-    columns = names if are_all_shown else [*names, "(others)"]
-    chart = Chart(category_axis("predicted", columns), category_axis("actual", names, downward=True))
-    fractions = counts / counts.sum(axis=1, keepdims=True).clip(1)
-    chart.heat(np.ceil(np.sqrt(fractions) * (len(SHADES) - 1)).astype(int), SHADES)  # shows rare mistakes
-    for (row, column), count in np.ndenumerate(counts):
-        if count or len(names) < 5:
-            fraction = fractions[row, column]
-            text = f"{count:,} ({fraction:.0%})" if len(names) < 4 else _abbreviate(count)
-            tip = f"{pluralize(count, 'row')}, {fraction:.1%} of {names[row]}, predicted as {columns[column]}"
-            chart.label(column, row, text, "#ffffff" if fraction > 0.5 else INK, tip)
-    caption = f"{np.mean(held.decisions == held.y):.1%} of {pluralize(len(held.y), 'row')} are right."
-    caption += " The shade is a cell's share of its row."
-    if not are_all_shown:
+    names = [classes[each] for each in shown] + ["the other classes"] * (len(shown) < len(classes))
+    shares, count = counts / counts.sum(axis=1, keepdims=True).clip(1), len(names)
+    are_short = count * (1 + max(map(cell_len, names))) <= MAX_LABEL_CELLS + count * (
+        count > MAX_CLASSES_WITH_COUNTS
+    )
+    ticks = list(map(wrap, names)) if are_short else [str(number) for number in range(1, count + 1)]
+    tips = [
+        [
+            wrap(f"{pluralize(rows, 'row')} ({share:.1%}) of {actual}\npredicted as {name}")
+            for name, rows, share in zip(names, row, own, strict=True)
+        ]
+        for actual, row, own in zip(names, counts.tolist(), shares, strict=False)
+    ]
+    cells: Json = {
+        "type": "heatmap",
+        "z": list(map(plain, np.sqrt(shares))),
+        "hoverinfo": "text",
+        "hovertext": tips,
+    }
+    cells |= {"colorscale": SHADES, "zmin": 0, "zmax": 1, "showscale": False, "xgap": 1, "ygap": 1}
+    if count <= MAX_CLASSES_WITH_COUNTS:
+        cells |= {
+            "text": [list(map(_abbreviate, row)) for row in counts.tolist()],
+            "texttemplate": "%{text}",
+            "textfont": {"size": 12},
+        }
+    grid: Json = {
+        "tickvals": list(range(count)),
+        "ticktext": ticks,
+        "showgrid": False,
+        "tickangle": 0,
+        "tickfont": {"size": 9 if count > 12 else 12},
+    }
+    layout = axes(
+        axis("predicted", **grid), axis("actual", autorange="reversed", **grid), max(250, 60 + 16 * count)
+    )
+    caption = "Right predictions lie on the diagonal. The shade is a cell's share of its row."
+    if len(shown) < len(classes):
         caption += f" These are the {len(shown)} of {len(classes):,} classes with the most mistakes."
-    return Figure("Confusion matrix", chart, caption)
+    legend = (
+        []
+        if are_short
+        else [Key(f"{tick}: {name}", "", "none") for tick, name in zip(ticks, names, strict=True)]
+    )
+    return Figure("Confusion matrix", [cells], layout, caption, legend)
 
 
 def _abbreviate(count: int) -> str:
     return str(count) if count < 1000 else f"{count / 1000:.{int(count < 9950)}f}k"
 
 
-def _calibration(held: HeldOut, classes: tuple[str, ...]) -> Figure:
-    subject = f"“{classes[1]}”" if len(classes) == 2 else "the predicted class"
-    x = linear_axis(f"probability given to {subject}", 0, 1)
-    chart = Chart(x, linear_axis("observed frequency", 0, 1))
-    chart.diagonal()
-    for each in calibration_bins(held):
-        tip = f"{pluralize(each.rows, 'row')}: {each.predicted:.1%} predicted, {each.observed:.1%} observed"
-        chart.line([each.predicted] * 2, each.interval, blend(BLUE, "#ffffff", 0.55))
-        radius = round(3 + 6 * (each.rows / len(held.y)) ** 0.5, 1)
-        chart.points([Point(each.predicted, each.observed, BLUE, tip)], radius)
-    caption = "A probability holds where its bar crosses the diagonal. Larger dots stand for more rows."
-    legend = [Key("calibrated", GREY, "dashes"), Key("95% interval", blend(BLUE, "#ffffff", 0.55), "line")]
-    return Figure("Calibration", chart, caption, legend)
+def _calibration(held: HeldOut, classes: tuple[str, ...], positive: int) -> Figure:
+    bins = calibration_bins(held, positive)
+    rows, predicted, observed, intervals = map(np.array, zip(*bins, strict=True))
+    tips = [
+        f"{pluralize(each.rows, 'row')}\n{each.predicted:.1%} predicted, {each.observed:.1%} observed"
+        for each in bins
+    ]
+    errors = {"array": plain(intervals[:, 1] - observed), "arrayminus": plain(observed - intervals[:, 0])}
+    dots = points(predicted, observed, tips, size=plain(6 + 12 * np.sqrt(rows / rows.sum())))
+    dots["error_y"] = errors | {"color": GREY, "thickness": 1.2, "width": 0}
+    shares: Json = {"tickformat": "~%", "range": [-0.03, 1.03]}
+    layout = axes(axis("predicted probability", **shares), axis("how often it was true", **shares))
+    subject = f"“{classes[positive]}”" if len(classes) == 2 else "the predicted class"
+    caption = f"The probabilities of {subject} can be trusted where a dot's 95% interval meets the diagonal."
+    return Figure("Calibration", [guide([0, 1], [0, 1]), dots], layout, caption)
 
 
-def _actual_against_predicted(held: HeldOut, target: str) -> Figure:
+def _regression_figures(held: HeldOut) -> list[Figure]:
     sample = held.sample()
-    y = value_axis(f"actual {target}", np.concatenate([sample.y, sample.outputs[:, 0]]))
-    chart = Chart(y._replace(title=f"predicted {target}"), y)
-    chart.diagonal()
-    chart.points(_row_points(sample, sample.y), 2.4)
-    rmse, mae = (float(METRICS[name](held.outputs, held.y, held.weights)) for name in ("rmse", "mae"))
-    caption = f"RMSE {format_number(rmse)} and MAE {format_number(mae)} on {pluralize(len(held.y), 'row')}"
-    if variance := np.cov(held.y, aweights=held.weights, ddof=0):
-        caption += f", with R² = {1 - rmse**2 / variance:.3f}"
-    return Figure("Actual against predicted", chart, f"{caption}.")
-
-
-def _residuals(held: HeldOut, target: str) -> Figure:
-    sample = held.sample()
-    residuals = sample.y - sample.outputs[:, 0]
-    y = value_axis("actual − predicted", np.concatenate([residuals, -residuals]))
-    chart = Chart(value_axis(f"predicted {target}", sample.outputs[:, 0]), y)
-    chart.level(0)
-    chart.points(_row_points(sample, residuals), 2.4)
-    low, high = np.quantile(held.y - held.outputs[:, 0], [0.05, 0.95])
-    caption = f"Nine in ten lie between {format_number(low, 3)} and {format_number(high, 3)}."
-    return Figure("Residuals", chart, caption)
-
-
-def _row_points(sample: HeldOut, heights: Array) -> list[Point]:
-    predicted = sample.outputs[:, 0].tolist()
-    pairs = zip(map(format_number, predicted), map(format_number, sample.y.tolist()), strict=True)
-    tips = (f"predicted {prediction}, actual {actual}" for prediction, actual in pairs)
-    return [Point(x, y, BLUE, tip) for x, y, tip in zip(predicted, heights.tolist(), tips, strict=True)]
+    predicted, actual = sample.outputs[:, 0], sample.y
+    tips = [
+        f"predicted {format_number(p)}\nactual {format_number(a)}"
+        for p, a in zip(predicted, actual, strict=True)
+    ]
+    ends, x = [predicted.min(), predicted.max()], axis("predicted", nticks=5)
+    low, high = (format_number(each, 3) for each in np.quantile(held.y - held.outputs[:, 0], [0.05, 0.95]))
+    return [
+        Figure(
+            "Actual against predicted",
+            [points(predicted, actual, tips, size=4), guide(ends, ends)],
+            axes(x, axis("actual")),
+            f"Each dot is one of {pluralize(len(actual), 'row')}. Right predictions lie on the dashed line.",
+        ),
+        Figure(
+            "Residuals",
+            [points(predicted, actual - predicted, tips, size=4), guide(ends, [0, 0])],
+            axes(x, axis("actual − predicted")),
+            f"Nine in ten lie between {low} and {high}.",
+        ),
+    ]

@@ -110,3 +110,20 @@ def test_text_is_one_column(fit):
 def test_a_table_without_targets_is_refused(prices, houses):
     with pytest.raises(sweeps.SweepsError, match="needs 20 rows with a value of 'price'"):
         prices.explain(houses(50, 1).drop(columns="price"))
+
+
+@pytest.mark.filterwarnings("ignore:Column 'year' predicts the target")
+def test_a_trend_counts_even_if_each_period_has_one_time(tmp_path):
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame({"year": np.repeat(np.arange(2000, 2012), 40), "x": rng.normal(size=480)})
+    rows["y"] = rows.year - 2000 + 0.5 * rows.x + rng.normal(0, 0.1, 480)
+    study = sweeps.run(
+        rows, target="y", order_by="year", trials=1, workers=1, track=False, directory=tmp_path
+    )
+    first = study.explain()["columns"][0]
+    assert first["name"] == "year" and "at 2000 " in describe_effect(first["effect"])
+
+
+def test_a_small_effect_gets_the_digits_that_show_it():
+    effect = {"kind": "number", "label": None, "values": [1, 2], "predictions": [293.11, 293.42]}
+    assert describe_effect(effect) == "the prediction rises from 293.1 at 1 to 293.4 at 2"

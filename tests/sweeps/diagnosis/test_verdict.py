@@ -119,15 +119,19 @@ class TestLabels:
     def test_errors_near_the_constants(self):
         assert verdict(trial(1.0, 1.0), trees=(0.93,)).label == "high_bias"
         assert verdict(trial(1.0, 1.0), trees=None).label == "high_bias"
-        assert verdict(trial(1.0, 1.0), trees=(1.01,))[:2] == (
+        assert verdict(trial(1.0, 1.0), trees=(1.01,))[:3] == (
             "high_bias",
-            "Dev error 1 is not clearly below a constant's 1. "
+            "Dev error 1 is not clearly below a constant's 1.",
             "No change of settings is likely to help, but better features may.",
         )
 
     def test_a_study_without_a_complete_trial(self):
         diverged = trial(0, (), {"learning_rate": 5.0}, state="diverged", failure="its loss blew up")
-        assert verdict(diverged)[:2] == ("diverged", "Its loss blew up. Lower learning_rate from 5 to 0.01.")
+        assert verdict(diverged)[:3] == (
+            "diverged",
+            "Its loss blew up.",
+            "Lower learning_rate from 5 to 0.01.",
+        )
         assert study(diverged).findings() == study().findings() == []
 
 
@@ -200,7 +204,7 @@ class TestAdvice:
 
     def test_a_failed_trial_is_told_to_save_memory(self):
         failed = trial(0, (), {"learning_rate": 5.0}, state="failed", failure="it ran out of memory")
-        assert verdict(failed)[:2] == ("failed", "It ran out of memory. Lower width from 64 to 32.")
+        assert verdict(failed)[:3] == ("failed", "It ran out of memory.", "Lower width from 64 to 32.")
         assert verdict(trial(0, (), {"depth": 0}, state="failed")).changes == {"batch_size": 42}
 
     def test_names_real_changes_that_follow_the_symptoms(self):
@@ -225,7 +229,7 @@ class TestAdvice:
             health = HEALTHY._replace(dead=rng.random() * (params["activation"] == "relu"))
             errors = rng.choice([(0.6, 0.6), (0.1, 0.5), (0.6, 0.9), (0.3, 0.3)])
             judged = trial(*errors, params, curve=curve, dev_curve=dev_curve, health=health)
-            label, advice, symptoms, changes = verdict(judged)
+            label, _, advice, symptoms, changes = verdict(judged)
             assert parse_space(changes) or ("bias" not in label and "No change" in advice)
             assert all(value != judged.params[key] for key, value in changes.items())
             numbers = [key for key, value in changes.items() if not isinstance(value, str)]
@@ -268,11 +272,11 @@ class TestAdvice:
 
     def test_a_network_that_is_freed_on_a_noisy_table_stops_early(self):
         stuck = trial(1.0, 1.0, {"init": "zeros"}, curve=FALLING)
-        assert verdict(stuck, trees=(0.8,))[2:] == ((), {"init": "auto", "patience": 10})
+        assert verdict(stuck, trees=(0.8,))[3:] == ((), {"init": "auto", "patience": 10})
 
     def test_a_few_steps_are_too_few_whatever_the_curve(self):
         brief = verdict(trial(0.6, 0.6, {"epochs": 1}, curve=SETTLED))
-        assert brief[2:] == (("Too few epochs: training had hardly begun.",), {"epochs": 7})
+        assert brief[3:] == (("Too few epochs: training had hardly begun.",), {"epochs": 7})
 
     def test_a_good_fit_still_gets_advice_on_its_rate(self):
         assert verdict(trial(0.3, 0.3, {"learning_rate": 0.3}, curve=JUMPY)).changes == {

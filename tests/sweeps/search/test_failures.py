@@ -2,7 +2,6 @@
 
 import os
 import signal
-from concurrent.futures import Future
 
 import optuna
 import pytest
@@ -52,14 +51,10 @@ def test_a_trial_that_kills_even_a_lone_worker_has_failed_and_not_diverged(tmp_p
 
 
 def test_an_error_in_the_reference_trees_costs_only_them(tmp_path, quick_run, monkeypatch):
-    def submit(self, rank, task, *args):
-        if task is not coordinator.baseline_scores:
-            return real(self, rank, task, *args)
-        (future := Future()).set_exception(ValueError("no trees today"))
-        return future
+    def fail(*args):
+        raise ValueError("no trees today")
 
-    real = LocalWorkers.submit
-    monkeypatch.setattr(LocalWorkers, "submit", submit)
+    monkeypatch.setattr(coordinator, "baseline_scores", fail)
     with pytest.warns(UserWarning, match="reference trees failed.*no trees today"):
         study = quick_run(tmp_path, trials=2)
     assert (study.version, study.record.reference) == (1, None)

@@ -9,9 +9,9 @@ import sweeps
 from sweeps import SweepsError
 from sweeps.config.space import make_recipe
 from sweeps.config.spec import SearchSpec
-from sweeps.search.pruner import SHARE_KEY, LeaderPruner
+from sweeps.search.ensemble_sampler import EnsembleSampler
+from sweeps.search.leader_pruner import SHARE_KEY, LeaderPruner
 from sweeps.search.running_trial import plan_stages
-from sweeps.search.sampler import EnsembleSampler
 from sweeps.search.setup import default_parallel_trials
 from sweeps.store.record import intermediate_values
 

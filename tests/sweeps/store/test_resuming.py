@@ -49,7 +49,7 @@ def test_random_kills_change_nothing():
         (recorder.Recorder, "_append", 9),
         (run, "save_held_out", 1),
         (run, "ship", 1),
-        (run, "report_page", 1),
+        (run, "write_report", 1),
         (run, "update_latest_copy", 1),
         (recorder.Recorder, "set_results", 1),
     ],

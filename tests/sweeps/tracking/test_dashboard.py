@@ -109,23 +109,24 @@ def test_the_link_opens_on_the_leaderboard_and_leads_to_the_charts(plants, dashb
     page.goto(dashboard.link)
     names = page.get_by_role("link", name="trial ")
     expect(names).to_have_text([f"trial {trial.number}" for trial in record.ranking])
-    for column in ("diagnosis", "dev_error", "train_error", "learning_rate"):
-        expect(page.get_by_role("columnheader", name=column).first).to_be_visible()
+    for column in ("dev_error", "train_error", "diagnosis", "next_step", "learning_rate"):
+        expect(page.get_by_role("columnheader", name=column).first).to_be_in_viewport()
     verdict = page.locator("[row-index='0'] [col-id='tags.`diagnosis`']")
     expect(verdict).to_have_text(Diagnosis(record).verdict(record.best).label)
     expect(page.get_by_text("Welcome to MLflow Assistant")).to_be_hidden()
 
     def follow(title):
-        page.goto(f"{dashboard.url}/{page.get_by_role('link', name=title).get_attribute('href')}")
-        page.reload()
+        with page.context.expect_page() as opened:
+            page.get_by_role("link", name=title, exact=True).first.click()
+        return opened.value
 
-    first_chart = page.locator(".scatterlayer").first
-    follow("Charts")
-    scored = sum(trial.state != "diverged" for trial in record.trials)
-    expect(first_chart.locator(".point")).to_have_count(scored)
-    expect(page.locator(".parcoords").get_by_text("log10_lambda").first).to_be_visible()
-    follow("Curves")
-    expect(first_chart.locator(".js-line").first).to_be_attached()
-    for curve in ("train_curve", "dev_curve"):
-        legend = page.get_by_text(re.compile(rf"trial \d+ \({curve}\)"))
-        expect(legend).to_have_text([f"trial {trial.number} ({curve})" for trial in record.ranking[:3]])
+    charts = follow("Charts")
+    expect(charts.locator(".scatterlayer").first.locator(".point")).to_have_count(len(record.ranking))
+    expect(charts.get_by_text("log10_lambda vs. dev_error")).to_be_visible()
+    lines = follow("Curves").locator(".scatterlayer").first.locator(".js-line")
+    expect(lines).to_have_count(3)
+    assert len(set(lines.evaluate_all("lines => lines.map(line => line.style.stroke)"))) == 3
+
+    page.goto(dashboard.url)  # by MLflow's own links
+    page.get_by_role("link", name="plants", exact=True).first.click()
+    expect(page.get_by_role("link", name=re.compile(r"^(trial \d|summary)")).first).to_be_visible()

@@ -90,7 +90,10 @@ def test_a_run_holds_its_trial(make_record, name, deliver, client, runs_of):
     assert float(run.data.params["learning_rate"]) == pytest.approx(trial.params["learning_rate"], rel=0.01)
     assert -4 <= float(run.data.params["log10_learning_rate"]) <= -1
     assert run.data.tags[NOTE_TAG].lower().startswith(VERDICT_NAMES[label])
-    assert run.data.tags[COLOR_TAG] == VERDICT_COLORS[label]
+    assert runs[0].data.tags[COLOR_TAG] == VERDICT_COLORS[Diagnosis(record).verdict(record.trials[0]).label]
+    assert len({runs[each.number].data.tags[COLOR_TAG] for each in record.ranking[:3]}) == 3
+    assert "dev_error" not in runs[2].data.metrics
+    assert runs[2].data.metrics["partial_dev_error"] == record.trials[2].dev_error
     assert run.info.end_time - run.info.start_time == 500
     curve = client.get_metric_history(run.info.run_id, "dev_curve")
     assert [(point.step, point.value) for point in curve] == list(
@@ -98,6 +101,15 @@ def test_a_run_holds_its_trial(make_record, name, deliver, client, runs_of):
     )
     assert [runs[key].info.status for key in (None, 1, 2, 4)] == ["RUNNING", "FINISHED", "KILLED", "FAILED"]
     assert not runs[4].data.metrics
+
+
+def test_the_leaders_tag_follows_an_extended_study(make_record, name, deliver, client, runs_of):
+    whole = make_record(12, name)
+    for record in (first(whole, 6), whole):
+        deliver(record)
+        ranks = {number: run.data.tags.get("leader") for number, run in runs_of(client, name).items()}
+        leaders = {trial.number: str(rank) for rank, trial in enumerate(record.ranking[:3], 1)}
+        assert {number: rank for number, rank in ranks.items() if rank} == leaders
 
 
 def test_numbers_with_gaps_and_a_failed_trial(make_record, name, deliver, client, runs_of):
