@@ -100,10 +100,13 @@ def _groups_with_copies(table: "Table") -> NDArray[np.int32] | None:
     return joined if np.bincount(joined).max() <= MAX_JOINED_SHARE * len(groups) else groups
 
 
+def default_repeats(rows: int) -> int:
+    return next((repeats for limit, repeats in REPEATS_BELOW_ROWS.items() if rows < limit), 1)
+
+
 def _repeats(table: "Table", validation: ValidationSpec) -> int:
     if table.order is None:
-        by_size = (repeats for limit, repeats in REPEATS_BELOW_ROWS.items() if table.own_rows < limit)
-        return validation.repeats or next(by_size, 1)
+        return validation.repeats or default_repeats(table.own_rows)
     if validation.repeats not in (None, 1):
         raise SweepsError(
             f"Folds that go forward in time are the same each time. Remove {option('repeats')}."

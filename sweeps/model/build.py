@@ -51,13 +51,15 @@ class Selection(Members):
             self.error(self.outputs, rows) + self.optimism, *standard_error(left_out)
         )
         if not self.setup.spec.data.order_by:
-            return estimate.of_final_model()
+            return estimate.of_final_model(self.variance_share)
         periods = [(np.isin(rows, fold.dev), len(fold.train)) for fold in data.folds]
         errors = [(self.error(self.outputs[each], rows[each]), past) for each, past in periods if each.any()]
         if test_error is not None and not self.setup.has_test_table:
             errors.append((test_error, len(data.y) - len(data.test)))
         errors_alone, training_rows = zip(*errors, strict=True)
-        return estimate_from_periods(errors_alone, training_rows, estimate).of_final_model()
+        return estimate_from_periods(errors_alone, training_rows, estimate).of_final_model(
+            self.variance_share
+        )
 
     def usual_metrics(self) -> tuple[dict[str, float], dict[str, float]]:
         """The combination's, and guessing's."""

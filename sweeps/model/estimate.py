@@ -11,18 +11,20 @@ from sweeps.evaluate.metrics import Metric
 
 CONFIDENCE = 0.9
 JACKKNIFE_BLOCKS = 20
-# The share by which a shipped model's error may lie below its fold networks', as it learns from more rows and
-# averages more networks. It was measured with benchmarks/interval.py, on seeds from 1,000.
-FINAL_GAIN = 0.04
+# A shipped model learns from more rows than its fold networks, and averages more networks. Its error may be
+# lower by a fixed share, and by a share of the gap between train and dev error. These were measured with
+# benchmarks/interval.py, on seeds from 1,000, and with benchmarks/accuracy.py --validate.
+FINAL_GAIN, GAP_GAIN = 0.03, 0.25
 
 
 class Estimate(NamedTuple):
     error: float
     interval: tuple[float, float]
 
-    def of_final_model(self) -> "Estimate":
+    def of_final_model(self, variance_share: float) -> "Estimate":
+        """`variance_share` is the share of the dev error that is not train error."""
         low, high = self.interval
-        return self._replace(interval=(low * (1 - FINAL_GAIN), high))
+        return self._replace(interval=(low * (1 - FINAL_GAIN - GAP_GAIN * variance_share), high))
 
 
 def jackknife(outputs: Array, y: Array, weights: Array, units: Array, metric: Metric) -> Array:

@@ -121,7 +121,9 @@ def _fit(oof: OutOfFold, expected: Array) -> Blend:
     if not oof.metric.for_classes:  # in units of the noise, the loss is a log-likelihood
         best = oof.constant + oof.centered_outputs[expected.argmax(), :, 0]
         weights = weights / (2 * objective.loss(best, oof.y) @ weights / len(weights) or 1)
-        prior[-1, -1] *= np.median(objective.derivatives(best, oof.y)[1]) * weights.mean()
+        slope, curvature = objective.derivatives(best, oof.y)
+        prior[-1, -1] *= np.median(curvature) * weights.mean()
+        prior[:count, :count] += SUM_PRIOR * (_overdispersion(slope * weights, best - oof.constant) - 1)
 
     def loss(values: Array) -> float:
         u = oof.combine(Blend(values[:count], values[count:]))
@@ -145,6 +147,14 @@ def _fit(oof: OutOfFold, expected: Array) -> Blend:
     if not oof.metric.for_classes and loss(0 * values) - loss(values) < MIN_GAIN_OVER_CONSTANT:
         values = 0 * values
     return Blend(values[:count], values[count:])
+
+
+def _overdispersion(slope: Array, output: Array) -> float:
+    """How many times noisier the factors' sum is than with even noise, as in White's standard errors.
+
+    It is large if a few rows have both extreme outputs and extreme errors. They would decide the sum alone.
+    """
+    return max(1.0, float(np.mean((slope * output) ** 2) / (np.mean(slope**2) * np.mean(output**2) or 1)))
 
 
 def derivatives(oof: OutOfFold, u: Array, weights: Array) -> tuple[Array, Array]:

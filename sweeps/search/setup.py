@@ -16,7 +16,7 @@ from sweeps.config.space import Space
 from sweeps.config.spec import SearchSpec, Spec
 from sweeps.data.dataset import Dataset
 from sweeps.data.new_rows import label_values
-from sweeps.data.splits import SINGLE_SPLIT_ROWS
+from sweeps.data.splits import SINGLE_SPLIT_ROWS, default_repeats
 from sweeps.data.table import Table
 from sweeps.errors import SweepsError, option
 from sweeps.evaluate.cross_validation import Job, constant_error
@@ -33,6 +33,9 @@ MAX_PARALLEL_TRIALS = 13  # or a third of the study, so that most of its trials 
 INHERITED_TRIALS = 5
 HURRIED_FOLDS, MIN_HURRIED_ROWS = 3, 6000
 MAX_ROWS_PER_SECOND = 120  # of one worker, up to which a run has time for the usual folds
+MAX_REPEATS, MAX_REPEATED_ROWS = 3, 5000
+REPEATED_ROWS_PER_SECOND, USUAL_COLUMNS = 75, 100  # rows × repeats for each second of one worker
+START_SECONDS = 5  # of a run, which go to other things than trials
 MIN_POISSON_VARIATION = 0.3  # the target's standard deviation over its mean
 SPLIT_KEYS = {"folds", "repeats", "test_fraction"}
 
@@ -75,22 +78,26 @@ def default_parallel_trials(search: SearchSpec, workers: int, folds: int) -> int
 
 
 def with_default_folds(spec: Spec, table: Table, slots: int) -> Spec:
-    """A run that has little time for its rows takes fewer folds, which leaves more for the final networks."""
+    """Fits the folds of a timed run to its time.
+
+    A large table with little time gets fewer, which leaves more time for the final networks. A small one with
+    time to spare gets repeats, as a search of hundreds of trials would mostly find those with lucky seeds.
+    """
     seconds, rows = spec.search.time, table.own_rows
-    is_short = seconds and not spec.search.trials and rows >= MAX_ROWS_PER_SECOND * seconds * slots
-    if (
-        not is_short
-        or spec.validation.folds
-        or table.order is not None
-        or not MIN_HURRIED_ROWS <= rows < SINGLE_SPLIT_ROWS
-    ):
+    if not seconds or spec.search.trials or spec.validation.folds or table.order is not None:
         return spec
     has_few_groups = table.groups is not None and table.groups.max() < MIN_HURRIED_ROWS // 100
-    return spec if has_few_groups else with_folds(spec, HURRIED_FOLDS)
+    if max(MIN_HURRIED_ROWS, MAX_ROWS_PER_SECOND * seconds * slots) <= rows < SINGLE_SPLIT_ROWS:
+        return spec if has_few_groups else with_validation(spec, folds=HURRIED_FOLDS)
+    numbers, categories, texts = (part.shape[1] for part in table.features.parts)
+    size = rows * max(1, (numbers + categories) / USUAL_COLUMNS + texts)
+    repeats = min(MAX_REPEATS, int(REPEATED_ROWS_PER_SECOND * (seconds - START_SECONDS) * slots / size))
+    is_repeated = rows <= MAX_REPEATED_ROWS and repeats > default_repeats(rows)
+    return with_validation(spec, repeats=repeats) if is_repeated else spec
 
 
-def with_folds(spec: Spec, folds: int | None) -> Spec:
-    return spec.model_copy(update={"validation": spec.validation.model_copy(update={"folds": folds})})
+def with_validation(spec: Spec, **changes: int | None) -> Spec:
+    return spec.model_copy(update={"validation": spec.validation.model_copy(update=changes)})
 
 
 def splits_differently(stored: Spec, asked: Spec) -> bool:

@@ -41,7 +41,7 @@ from sweeps.search.setup import (
     resumed_setup,
     splits_differently,
     with_default_folds,
-    with_folds,
+    with_validation,
 )
 from sweeps.search.space import trial_limit
 from sweeps.store.candidates import save_held_out
@@ -78,9 +78,12 @@ def run_study(request: Request, progress: Progress) -> tuple[StudyFolder, Record
             name = f"{request.stem or table.schema.target.strip()[:60]}-{table.fingerprint[:8]}"
             spec, stored = spec.model_copy(update={"name": name}), request.stored_setup(name)
         folder, new, folds = request.folder(str(spec.name)), None, _given_folds(request, table)
-        spec = with_folds(spec, len(folds)) if folds else spec
+        spec = with_validation(spec, folds=len(folds)) if folds else spec
         if stored:
-            spec = with_folds(spec, spec.validation.folds or stored.spec.validation.folds)
+            asked, kept = spec.validation, stored.spec.validation
+            spec = with_validation(
+                spec, folds=asked.folds or kept.folds, repeats=asked.repeats or kept.repeats
+            )
             _check_resumable(stored, spec, table, folds)
         elif table:
             spec = with_default_folds(spec, table, workers.slots)

@@ -33,6 +33,14 @@ def test_independent_errors_are_averaged_and_a_useless_trial_is_dropped():
     np.testing.assert_allclose(factors, [0.8, 0.2, 0], atol=0.03)
 
 
+def test_one_extreme_row_does_not_scale_up_every_prediction():
+    rng = np.random.default_rng(0)
+    predicted = rng.normal(0, 0.3, 3000)
+    y = predicted + rng.normal(0, 0.5, 3000)
+    predicted[0], y[0] = 10, 80
+    assert choose_blend(out_of_fold([predicted[:, None]], y, RMSE)).factors[0] < 1.25
+
+
 def test_on_coin_flips_the_best_trial_beats_chance_and_the_expected_error_does_not():
     best, expected, metric = [], [], METRICS["error_rate"]
     for rng in map(np.random.default_rng, range(30)):

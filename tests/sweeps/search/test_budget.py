@@ -106,6 +106,17 @@ def test_every_member_gets_a_final_network_before_any_gets_a_second(tuned):
     assert plan_networks(costs, members, count=5, slots=2, seconds=0) == []
 
 
+def test_a_small_table_with_time_to_spare_gets_repeated_folds_and_keeps_them(tmp_path):
+    rows = pd.DataFrame(np.random.default_rng(0).normal(size=(800, 3)), columns=["a", "b", "y"])
+    options = {"target": "y", "directory": tmp_path, "workers": 1, "track": False, "space": {"epochs": 1}}
+    options |= {"preset": "plain", "sampler": "grid"}
+    assert sweeps.run(rows, name="long", time=60, **options).record.setup.folds == 15
+    assert sweeps.run(rows, name="long", trials=1, **options).record.setup.folds == 15
+    assert sweeps.run(rows, name="short", time=20, **options).record.setup.folds == 5
+    assert sweeps.run(rows, name="folds", time=60, folds=5, **options).record.setup.folds == 5
+    assert sweeps.run(rows, name="once", time=60, repeats=1, **options).record.setup.folds == 5
+
+
 def test_a_large_table_with_little_time_gets_three_folds_and_keeps_them(tmp_path):
     rows = pd.DataFrame(np.random.default_rng(0).normal(size=(8000, 3)), columns=["a", "b", "y"])
     options = {"target": "y", "directory": tmp_path, "workers": 1, "track": False, "space": {"epochs": 1}}
