@@ -1,19 +1,22 @@
 """Times each way into the product, on generated tables of awkward sizes.
 
-python -m benchmarks.latency [start-up] [shapes] [million] [peak]
+python -m benchmarks.latency [start-up] [commands] [shapes] [million] [text] [peak]
 """
 
 import os
 
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
+import re
 import subprocess
 import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from statistics import median
+from string import ascii_lowercase
 from tempfile import TemporaryDirectory
 
 import numpy as np
@@ -74,14 +77,54 @@ def start_up(folder: Path) -> None:
         "show, 20 trials": lambda: sweeps(folder, "show", "t")[0],
         "predict, 1,000 rows": lambda: sweeps(folder, "predict", "t", "new.csv", "--out", "out.csv")[0],
         "first trial on digits": until_first_trial,
-        "inspect": lambda: sweeps(folder, "inspect", "t.csv", "--target", "y")[0],
-        "compare": lambda: sweeps(folder, "compare", "t", 0, 1)[0],
-        "report": lambda: sweeps(folder, "report", "t")[0],
     }
     times = {name: median(command() for _ in range(3)) for name, command in commands.items()}
     for name, seconds in times.items():
         print(f"{name}: {seconds:.2f} s, {seconds / times['import mlflow']:.2f} of import mlflow")
     print(f"make sweep: {sweeps(folder, 'run', Path('studies/digits.toml').resolve())[0]:.1f} s")
+
+
+def commands(folder: Path) -> None:
+    """Each command as a whole process, and then the same call from Python."""
+    times = {}
+    for rows, columns in (1000, 10), (10_000, 50), (200_000, 30):
+        (here := folder / str(rows)).mkdir()
+        frame = table(2 * rows, columns, levels=30)
+        old, new = frame[:rows], frame[rows:]
+        old.to_csv(here / "t.csv", index=False)
+        new.to_csv(here / "new.csv", index=False)
+        sweeps(here, "run", "t.csv", "--target", "y", "--time", 20)
+        sweeps(here, "run", "--from", "t", "--name", "u", "--ignore", "x0", "--time", 10)
+        study, other = (api.load(name, directory=here) for name in "tu")
+        first, second = (trial.number for trial in study.record.ranking[:2])
+        calls = {
+            "inspect t.csv --target y": None,
+            "init t.csv --target y --out v.toml": None,
+            "list": None,
+            "show t": study.summary,
+            f"show t --trial {first}": partial(study.trial, first),
+            f"compare t {first} {second}": partial(study.compare_trials, first, second),
+            "compare t u": partial(study.compare, other),
+            "predict t new.csv --out out.csv": partial(study.predict, new),
+            "predict t new.csv --cost 5:1 --out out.csv": partial(study.predict, new, cost=(5, 1)),
+            "predict t new.csv --reasons 3 --out out.csv": partial(study.predict, new, reasons=3),
+            "export t --predictions --out out.csv": study.out_of_fold,
+            "explain t": study.explain,
+            "evaluate t new.csv": partial(study.evaluate, new),
+            "report t": None,
+            "register t model": partial(other.register, "model"),
+            "sync t": study.sync,
+            "diagnose t": None,
+            "try t --set dropout=0.25": None,
+            "refit t new.csv": None,
+            "rename t w": None,
+            "delete w --yes": None,
+        }
+        for command, call in calls.items():
+            found = times.setdefault(re.sub(r"\b\d+\b(?!:)", "N", command), {})
+            found[f"{rows:,} × {columns}", "command"] = sweeps(here, *command.split())[0]
+            found[f"{rows:,} × {columns}", "Python"] = seconds_of(call) if call else np.nan
+    print(pd.DataFrame(times).T.round(2).to_string(na_rep=""))
 
 
 def shapes(folder: Path) -> None:
@@ -102,19 +145,22 @@ def shapes(folder: Path) -> None:
         print(f"{name}: {times}; {study['trial_count']} trials, {errors}")
 
 
-def million(folder: Path) -> None:
-    frame = table(1_000_000, 50)
-    frame.to_csv(folder / "large.csv", index=False)
-    frame[:100_000].to_csv(folder / "tenth.csv", index=False)
-    del frame
-    fixed = {}
-    for name in ("tenth", "large"):
+def compare_with_a_tenth(frame: pd.DataFrame, folder: Path) -> None:
+    """The time to train for a fixed number of epochs, and to predict all rows."""
+    times = {}
+    for name, rows in ("tenth", frame[: len(frame) // 10]), ("large", frame):
+        rows.to_csv(folder / f"{name}.csv", index=False)
         study = f'[data]\npath = "{name}.csv"\ntarget = "y"\n[validation]\nfolds = 1\n[space]\nepochs = 2\n'
         (folder / f"{name}.toml").write_text(study)
-        fixed[name] = sweeps(folder, "run", f"{name}.toml", "--trials", 2)[0]
-    large, tenth = fixed["large"], fixed["tenth"]
-    print(f"ten times the rows: {large:.1f} s against {tenth:.1f} s, {large / tenth:.1f}x")
+        times["run", name] = sweeps(folder, "run", f"{name}.toml", "--trials", 2)[0]
+        times["predict", name] = sweeps(folder, "predict", name, f"{name}.csv", "--out", "out.csv")[0]
+    for command in "run", "predict":
+        large, tenth = times[command, "large"], times[command, "tenth"]
+        print(f"{command}, ten times the rows: {large:.1f} s against {tenth:.1f} s, {large / tenth:.1f}x")
 
+
+def million(folder: Path) -> None:
+    compare_with_a_tenth(table(1_000_000, 50), folder)
     command = [*SWEEPS, "run", "large.csv", "--target", "y", "--time", "60", "--name", "minute"]
     start, most = time.perf_counter(), 0
     process = psutil.Popen(command, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
@@ -139,6 +185,18 @@ def million(folder: Path) -> None:
     )
 
 
+def text(folder: Path) -> None:
+    """Reviews of 40 words, drawn by Zipf's law from 50,000."""
+    rng, rows = np.random.default_rng(0), 100_000
+    vocabulary = np.array(
+        ["".join(rng.choice(list(ascii_lowercase), rng.integers(3, 10))) for _ in range(50_000)]
+    )
+    words = (rng.zipf(1.2, (rows, 40)) - 1) % len(vocabulary)
+    scores = rng.normal(size=len(vocabulary))[words].mean(axis=1)
+    frame = pd.DataFrame({"review": map(" ".join, vocabulary[words]), "y": scores + rng.normal(0, 0.1, rows)})
+    compare_with_a_tenth(frame, folder)
+
+
 def peak(folder: Path) -> None:
     """Counts the forward and backward products alone as work, and not the optimizer's own."""
     rng, size = np.random.default_rng(0), TableShape(rows=50_000, numbers=16, is_image=False)
@@ -153,7 +211,7 @@ def peak(folder: Path) -> None:
     print(f"training 3×256 with the tuned preset: {share:.0%} of the matrix peak")
 
 
-PARTS = {"start-up": start_up, "shapes": shapes, "million": million, "peak": peak}
+PARTS = {part.__name__.replace("_", "-"): part for part in (start_up, commands, shapes, million, text, peak)}
 
 if __name__ == "__main__":
     for part in sys.argv[1:] or PARTS:

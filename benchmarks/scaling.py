@@ -1,6 +1,6 @@
 """What the coordinator costs, and what a second worker gives.
 
-python -m benchmarks.scaling [coordinator] [workers]
+python -m benchmarks.scaling [coordinator] [workers] [many-workers]
 """
 
 import sys
@@ -9,6 +9,8 @@ from collections import defaultdict
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from unittest.mock import patch
+
+import numpy as np
 
 import sweeps as api
 from benchmarks.common import sweeps
@@ -59,7 +61,31 @@ def workers(folder: Path) -> None:
     print(f"the same TPE study: one worker {one:.1f} s, two {two:.1f} s, {one / two:.2f}x")
 
 
-PARTS = {"coordinator": coordinator, "workers": workers}
+def many_workers(folder: Path, count: int = 16) -> None:
+    """A default study. With fewer cores than workers, tasks are slower but keep their order."""
+    table(5000, 12).to_csv(folder / "t.csv", index=False)
+    tasks: list[tuple[float, int]] = []  # at each wait, the time and the number of tasks handed out
+    wait = loop.wait
+
+    def counted_wait(futures: list[object], *args: object) -> object:
+        tasks.append((time.perf_counter(), len(futures)))
+        return wait(futures, *args)
+
+    with patch.object(loop, "wait", counted_wait):
+        record = api.run(folder / "t.csv", target="y", directory=folder, workers=count).record
+    times, counts = np.array(tasks).T
+    busy = np.average(counts[:-1].clip(0, count), weights=np.diff(times)) / count
+    informed = [
+        each
+        for each in record.trials
+        if each.origin == "sampled" and each.number >= record.setup.parallel_trials
+    ]
+    print(
+        f"{count} workers: {busy:.0%} busy; {len(informed)} of {len(record.trials)} recipes depend on results"
+    )
+
+
+PARTS = {"coordinator": coordinator, "workers": workers, "many-workers": many_workers}
 
 if __name__ == "__main__":
     for part in sys.argv[1:] or PARTS:
