@@ -7,7 +7,7 @@ import re
 import shutil
 import weakref
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -27,7 +27,7 @@ from sweeps.io.source import Batch, Request, Source, check_memory
 Input: TypeAlias = Any  # a path, a Source, or any table that `open_memory` takes
 
 PARQUET = (".parquet", ".pq")
-WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+JSON_LINES = (".jsonl", ".ndjson")
 NOT_A_TABLE = re.compile(r"(?i)(^|/)[._]|/$|readme|licen[cs]e|\.(md|pdf|names|zip)$")  # in a zip
 UNSUPPORTED = (".json", ".arff", ".pkl", ".pickle", ".feather", ".xz", ".db")
 
@@ -37,29 +37,21 @@ def open_source(rows: Input, request: Request) -> Source:
         return rows
     if not isinstance(rows, str | os.PathLike):
         return open_rows(rows)
-    # Imported here, so that a model that is served rows in memory does not require their libraries.
+    # Imported here, so that a model that is served rows in memory does not require its libraries.
     from sweeps.io.delimited import COMPRESSIONS, open_delimited
-    from sweeps.io.workbook import open_workbook
 
     path = Path(rows).expanduser()
     if not path.exists():
         neighbours = sorted(file.name for file in path.parent.glob("*") if file.is_file())
         remedy = suggest(path.name, neighbours) if neighbours else "Check the path."
         raise SweepsError(f"There is no file {path}. {remedy}")
-    suffix = path.suffix.lower()
+    suffix = ".parquet" if path.is_dir() else path.suffix.lower()
+    if suffix in UNSUPPORTED:
+        raise SweepsError(f"Cannot read {suffix} files like {path}. Save it as CSV, Parquet or JSON Lines.")
+    if suffix in COMPRESSIONS and path.with_suffix("").suffix.lower() in JSON_LINES:
+        suffix = ".jsonl"
     try:
-        if path.is_dir() or suffix in PARQUET:
-            return _open_parquet(path, request)
-        if suffix in UNSUPPORTED:
-            raise SweepsError(
-                f"Cannot read {suffix} files like {path}. Save it as CSV, Parquet or JSON Lines."
-            )
-        if path.with_suffix("" if suffix in COMPRESSIONS else suffix).suffix.lower() in (".jsonl", ".ndjson"):
-            return _open_json_lines(path, request)
-        if suffix in (".npz", ".npy"):
-            return _open_numpy(path)
-        opener = open_workbook if suffix in WORKBOOKS else _open_zip if suffix == ".zip" else open_delimited
-        return opener(path, request)
+        return READERS.get(suffix, open_delimited)(path, request)
     except (OSError, BadZipFile, zlib.error) as error:
         raise SweepsError(f"Cannot read {path}: {error}. Check that it is whole and readable.") from error
 
@@ -133,6 +125,12 @@ def _open_json_lines(path: Path, request: Request) -> Source:
     return open_source(records or {}, request)
 
 
+def _open_workbook(path: Path, request: Request) -> Source:
+    from sweeps.io.workbook import open_workbook  # a served model does not have its library
+
+    return open_workbook(path, request)
+
+
 def _open_zip(path: Path, request: Request) -> Source:
     def batches() -> Iterator[Batch]:
         yield from source.batches()
@@ -149,7 +147,7 @@ def _open_zip(path: Path, request: Request) -> Source:
     return replace(source, batches=batches)
 
 
-def _open_numpy(path: Path) -> Source:
+def _open_numpy(path: Path, request: Request) -> Source:
     """One matrix, dense or sparse; or one beside named columns such as `y`; or named columns alone."""
     try:
         with path.open("rb") as file:
@@ -174,3 +172,13 @@ def _open_numpy(path: Path) -> Source:
         )
     source = open_memory(pd.concat([*matrices, pd.DataFrame(columns)], axis=1))
     return replace(source, has_header=not matrices)
+
+
+# By suffix. Any other file is read as delimited text.
+READERS: dict[str, Callable[[Path, Request], Source]] = {
+    **dict.fromkeys(PARQUET, _open_parquet),
+    **dict.fromkeys(JSON_LINES, _open_json_lines),
+    **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), _open_workbook),
+    **dict.fromkeys((".npz", ".npy"), _open_numpy),
+    ".zip": _open_zip,
+}
