@@ -47,6 +47,7 @@ def measure(table: Path, folder: Path, seconds: float, validate: bool, options: 
     predicted, truth = pd.read_parquet(folder / "out.parquet"), read_as_text(test)[about["target"]]
     study = json.loads(out)
     row = {"table": table.name, "time": seconds, "took": round(took, 1), "trials": len(study["trials"])}
+    row |= {"rows": len(read_as_text(train)), "interval": study["expected_interval"]}
     row |= {"best_dev": study["dev_error"], "expected": study["expected_error"]}
     if task == "regression":
         return row | {"loss": float(np.sqrt(np.mean((predicted.prediction - truth.astype(float)) ** 2)))}
