@@ -92,7 +92,9 @@ def with_default_folds(spec: Spec, table: Table, slots: int) -> Spec:
     numbers, categories, texts = (part.shape[1] for part in table.features.parts)
     size = rows * max(1, (numbers + categories) / USUAL_COLUMNS + texts)
     repeats = min(MAX_REPEATS, int(REPEATED_ROWS_PER_SECOND * (seconds - START_SECONDS) * slots / size))
-    is_repeated = rows <= MAX_REPEATED_ROWS and repeats > default_repeats(rows)
+    is_repeated = (
+        not spec.validation.repeats and rows <= MAX_REPEATED_ROWS and repeats > default_repeats(rows)
+    )
     return with_validation(spec, repeats=repeats) if is_repeated else spec
 
 

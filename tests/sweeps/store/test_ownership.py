@@ -115,7 +115,8 @@ def test_a_damaged_file_is_reported_and_rebuilt(moons, quick_run, file, damage):
     path = moons.path / "studies/moons" / file
     sound = path.read_bytes()
     damage(path)
-    assert file in moons.refusal("report", "moons")
+    if file.startswith("data"):  # the report needs no trial's file
+        assert file in moons.refusal("report", "moons")
     with pytest.warns(UserWarning, match=file):
         quick_run(moons.path, trials=4)
     assert path.read_bytes() == sound

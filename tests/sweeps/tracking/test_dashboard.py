@@ -124,7 +124,7 @@ def test_the_link_opens_on_the_leaderboard_and_leads_to_the_charts(plants, dashb
     expect(charts.locator(".scatterlayer").first.locator(".point")).to_have_count(len(record.ranking))
     expect(charts.get_by_text("log10_lambda vs. dev_error")).to_be_visible()
     lines = follow("Curves").locator(".scatterlayer").first.locator(".js-line")
-    expect(lines).to_have_count(3)
+    expect(lines).to_have_count(2 * 3)  # MLflow draws each curve with and without smoothing
     assert len(set(lines.evaluate_all("lines => lines.map(line => line.style.stroke)"))) == 3
 
     page.goto(dashboard.url)  # by MLflow's own links
