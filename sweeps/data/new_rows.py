@@ -78,7 +78,7 @@ def label_values(schema: Schema) -> NDArray[Any]:
 
 def open_like(rows: Input, schema: Schema, *, every_row: bool = False) -> Source:
     """Another table, whose columns go by the schema's names."""
-    features, known = [column.name for column in schema.columns], _training_names(schema)
+    features, known = [column.name for column in schema.columns], training_names(schema)
     stored = schema.reading.model_copy(update={"header": True} if schema.has_header else {})
     source = open_source(rows, Request(known, DataSpec(), stored, every_row))
     is_named = source.has_header and set(features) <= set(source.names)
@@ -104,7 +104,7 @@ def open_like(rows: Input, schema: Schema, *, every_row: bool = False) -> Source
 
 def match_names(source: Source, schema: Schema) -> Source:
     """The source with the schema's names, where its own differ only in case or spacing."""
-    known, finder = _training_names(schema), NameFinder(source.names)
+    known, finder = training_names(schema), NameFinder(source.names)
     renames = {found: name for name in known if (found := finder.get(name))}
     renames |= {name: name for name in set(known).intersection(source.names)}  # `x` and `X` may both exist
     return source.rename([renames.get(name, name) for name in source.names])
@@ -116,7 +116,7 @@ def wanted_features(schema: Schema, decimal: DecimalMark | None) -> Wanted:
     return {column.name: numbers.get(column.name) for column in schema.used_columns}
 
 
-def _training_names(schema: Schema) -> list[str]:
+def training_names(schema: Schema) -> list[str]:
     names = [column.name for column in schema.columns]
     names.insert(len(names) if schema.target_position is None else schema.target_position, schema.target)
     return names

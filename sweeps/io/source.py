@@ -70,6 +70,17 @@ class Source:
     def rename(self, names: list[str]) -> "Source":
         return replace(self, names=names, types=dict(zip(names, self.types.values(), strict=False)))
 
+    def select(self, names: list[str]) -> "Source":
+        """These columns, in this order."""
+        positions = list(map({name: index for index, name in enumerate(self.names)}.__getitem__, names))
+
+        def batches() -> Iterator[Batch]:
+            for columns, row_numbers in self.batches():
+                yield Batch([columns[index] for index in positions], row_numbers)
+
+        types = {name: self.types[name] for name in names if name in self.types}
+        return replace(self, names=names, batches=batches, types=types)
+
     def has_type(self, name: str, test: Callable[[pa.DataType], bool]) -> bool:
         return name in self.types and test(self.types[name])
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from sweeps.columns.schema import ISO
 from sweeps.config.space import DOMAINS
-from sweeps.data.new_rows import open_like
+from sweeps.data.new_rows import open_like, training_names
 from sweeps.errors import SweepsError
 from sweeps.io.names import NameFinder
 from sweeps.io.readers import file_name
@@ -60,6 +60,9 @@ def _run_recipes(
 ) -> tuple[StudyFolder, Record]:
     source = open_like(request.source, record.setup.table)
     NameFinder(source.names).require(record.setup.table.target, "to learn from")
+    # Arrays match by position, so every version must have its columns in the same order.
+    wanted, present = [*training_names(record.setup.table), *source.index_names], set(source.names)
+    source = source.select([name for name in dict.fromkeys(wanted) if name in present])
     recipes = [record.trial(number).settings(DOMAINS) for number in base.members]
     given = {key: value for key, value in request.options.items() if value is not None}
     options = _inherited_options(record.setup, source) | {"trials": len(recipes)} | given

@@ -152,5 +152,6 @@ def _open_in_memory(database: Path | str) -> bytes | None:
     with closing(sqlite3.connect(database)) as original, closing(sqlite3.connect(uri, uri=True)) as copy:
         original.backup(copy)
         before = copy.serialize()
-        MlflowClient(f"sqlite:///{uri}&uri=true").search_experiments(max_results=1)
+        store = f"sqlite:///{uri}&uri=true"
+        MlflowClient(store, store).search_experiments(max_results=1)
         return after if (after := copy.serialize()) != before else None

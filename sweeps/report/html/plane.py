@@ -78,6 +78,6 @@ def _region(scores: Array, label: int) -> Json:
     return {
         "z": lead.round(3).tolist(),
         "contours": contours,
-        "fillcolor": f"{color}33",
+        "fillcolor": f"rgba({', '.join(map(str, bytes.fromhex(color[1:])))}, 0.2)",
         "line": {"width": 0},
     }

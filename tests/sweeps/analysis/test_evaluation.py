@@ -155,7 +155,8 @@ def test_a_refit_is_the_next_version_and_learns_the_new_rows_alone(fit, houses):
 
     first, new = fit(houses(500, 6), target="price", name="monthly"), later(400, 8)
     before = first.predict(new)
-    second = first.refit(later(700, 7)[::-1].rename(columns=str.upper), workers=1)
+    second = first.refit(later(700, 7).iloc[::-1, ::-1].rename(columns=str.upper), workers=1)
+    assert second.model.columns.names == first.model.columns.names
     summary, found = second.summary(), second.evaluate(new)
     assert (second.version, summary["trial_count"], summary["refit"]["rows"]) == (2, 1, 700)
     assert (
