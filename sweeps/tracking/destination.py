@@ -8,6 +8,7 @@ import warnings
 from contextlib import closing
 from dataclasses import dataclass, field
 from functools import cache
+from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -54,10 +55,21 @@ class Destination:
         return self.url or str(self.root / DATABASE)
 
     def prepare(self) -> str:
-        """Sets this process up for MLflow, and returns the version of the MLflow that will show the runs.
+        """Sets this process up for MLflow, and returns the version of the MLflow that will show the runs."""
+        self._set_up_process()
+        if self.url:
+            return _server_version(self.url)
+        if not DATABASE.exists():
+            _empty_store()  # slow, so it is done while the first trial trains
+        return version("mlflow")
 
-        It changes the environment and the working directory, so it is only for processes that are ours.
-        """
+    def import_mlflow(self) -> None:
+        """Writes nothing, unlike `prepare`, for which an older MLflow makes a folder."""
+        self._set_up_process()
+        import_module("mlflow")
+
+    def _set_up_process(self) -> None:
+        """It changes the environment and the working directory, so it is only for processes that are ours."""
         gc.set_threshold(100_000)  # importing MLflow makes many objects and little garbage
         logging.disable()
         warnings.simplefilter("ignore")
@@ -75,11 +87,6 @@ class Destination:
             MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT="true",
             MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR="false",
         )
-        if self.url:
-            return _server_version(self.url)
-        if not DATABASE.exists():
-            _empty_store()  # slow, so it is done while the first trial trains
-        return version("mlflow")
 
     def connect(self) -> "MlflowClient":
         import mlflow
@@ -152,6 +159,5 @@ def _open_in_memory(database: Path | str) -> bytes | None:
     with closing(sqlite3.connect(database)) as original, closing(sqlite3.connect(uri, uri=True)) as copy:
         original.backup(copy)
         before = copy.serialize()
-        store = f"sqlite:///{uri}&uri=true"
-        MlflowClient(store, store).search_experiments(max_results=1)
+        MlflowClient(f"sqlite:///{uri}&uri=true").search_experiments(max_results=1)
         return after if (after := copy.serialize()) != before else None

@@ -153,7 +153,7 @@ class Tracker:
 def preload(root: Path) -> ProcessPool:
     """A process that loads MLflow for the local store, on a core that is still idle. It writes nothing."""
     pool = ProcessPool(1, preload=__name__)
-    pool.submit(Destination.parse(root, None).prepare)
+    pool.submit(Destination.parse(root, None).import_mlflow)
     return pool
 
 
