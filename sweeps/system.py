@@ -5,6 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import psutil
+lazy from joblib import cpu_count
 
 CGROUPS, OWN_CGROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 # For cgroup v2 and v1: the folder, the files with the limit and the usage, and the reclaimable statistic.
@@ -15,8 +16,6 @@ CGROUP_FILES = {
 
 
 def usable_cores() -> int:
-    from joblib import cpu_count
-
     return int(cpu_count())
 
 

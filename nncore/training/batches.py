@@ -40,7 +40,7 @@ class Examples(NamedTuple):
     layout: Layout
     weights: Array | None = None
 
-    def take(self, rows: Array) -> "Examples":
+    def take(self, rows: Array) -> Examples:
         weights = None if self.weights is None else self.weights[rows]
         return Examples(self.x[rows], self.y[rows], self.layout, weights)
 

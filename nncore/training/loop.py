@@ -90,7 +90,7 @@ def train(recipe: Recipe, folds: Sequence[Examples], *, keys: Sequence[int] | No
         return [_train_radial(recipe, fold, rng) for fold, rng in zip(folds, rngs, strict=True)]
     validation: Sequence[Examples] = ()
     if recipe.patience:
-        folds, validation = zip(*map(validation_split, folds, rngs), strict=True)
+        folds, validation = zip(*map(validation_split, folds, rngs, strict=True), strict=True)
     stacks: dict[tuple[Layout, tuple[int, int]], list[int]] = defaultdict(list)
     for index, fold in enumerate(folds):
         stacks[fold.layout, batch_shape(len(fold.y), recipe.batch_size)].append(index)

@@ -7,6 +7,8 @@ from sweeps.api.study import Study
 from sweeps.api.version import ModelVersion
 from sweeps.errors import SweepsError
 from sweeps.store.folder import StudyFolder, split_version
+lazy from sweeps.config.spec import build_spec
+lazy from sweeps.store.studies import delete_model, delete_study, rename_study
 
 
 def load(name: str | Path, *, directory: str | Path = ".", storage: str | None = None) -> Study:
@@ -42,9 +44,6 @@ def rename(old: str, new: str, *, directory: str | Path = ".", storage: str | No
     --------
     >>> sweeps.rename("train", "churn")
     """
-    from sweeps.config.spec import build_spec
-    from sweeps.store.studies import rename_study
-
     root = Path(directory).resolve()
     folder = StudyFolder(root, str(build_spec({"name": new}, {}).name))
     rename_study(StudyFolder(root, old), folder, storage)
@@ -69,8 +68,6 @@ def delete(name: str, *, directory: str | Path = ".", storage: str | None = None
     --------
     >>> sweeps.delete("churn@1")
     """
-    from sweeps.store.studies import delete_model, delete_study
-
     folder, version = split_version(Path(directory).resolve(), name)
     if version is None:
         delete_study(folder, storage)

@@ -4,9 +4,11 @@ import time as clock
 from collections.abc import Callable, Mapping, Sequence
 from numbers import Number
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 from numpy.typing import ArrayLike
+lazy from optuna.pruners import BasePruner
+lazy from optuna.samplers import BaseSampler
 
 from sweeps.api.study import Study
 from sweeps.api.version import ModelVersion
@@ -15,10 +17,10 @@ from sweeps.errors import SweepsError, option
 from sweeps.io.memory import with_column
 from sweeps.io.names import NameFinder, tidy
 from sweeps.io.readers import open_rows
-
-if TYPE_CHECKING:
-    from optuna.pruners import BasePruner
-    from optuna.samplers import BaseSampler
+lazy from sweeps.report.progress import Progress
+lazy from sweeps.search.coordinator import Policy
+lazy from sweeps.study.request import Request
+lazy from sweeps.study.run import run_study
 
 
 def run(
@@ -45,8 +47,8 @@ def run(
     image_shape: Sequence[int] | None = None,
     space: Mapping[str, Any] | None = None,
     preset: Literal["tuned", "plain"] | None = None,
-    sampler: "Literal['tpe', 'random', 'grid'] | BaseSampler | None" = None,
-    pruner: "BasePruner | None" = None,
+    sampler: Literal["tpe", "random", "grid"] | BaseSampler | None = None,
+    pruner: BasePruner | None = None,
     prune: bool | None = None,
     ensemble: bool | None = None,
     seed: int | None = None,
@@ -180,11 +182,6 @@ def run(
     >>> sweeps.run(X, y, folds=TimeSeriesSplit(4))
     """
     options, started = dict(locals()), clock.monotonic()
-    from sweeps.report.progress import Progress
-    from sweeps.search.coordinator import Policy
-    from sweeps.study.request import Request
-    from sweeps.study.run import run_study
-
     test_rows = None if isinstance(test, str | Path) else options.pop("test")
     policy = Policy.checked(None if isinstance(sampler, str) else options.pop("sampler"), pruner)
     given_folds = None if isinstance(folds, Number | str) else options.pop("folds")

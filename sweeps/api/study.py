@@ -12,6 +12,11 @@ from sweeps.errors import SweepsError, option
 from sweeps.model.model import Model
 from sweeps.model.predictions import Options
 from sweeps.store.record import Record
+lazy from sweeps.analysis.out_of_fold import out_of_fold_table
+lazy from sweeps.report.notebook import study_html
+lazy from sweeps.report.progress import Progress
+lazy from sweeps.report.summary import leaderboard_rows, summary, trial_comparison, trial_summary
+lazy from sweeps.tracking import tracker
 
 
 class Study:
@@ -34,8 +39,6 @@ class Study:
         return f"sweeps.load({str(self._version.file or self._version.name)!r})"
 
     def _repr_html_(self) -> str | None:
-        from sweeps.report.notebook import study_html
-
         return None if self._version.file else study_html(self.record)
 
     @property
@@ -55,8 +58,6 @@ class Study:
         --------
         >>> sweeps.load("wine").summary()["expected_error"]
         """
-        from sweeps.report.summary import summary
-
         return summary(self.record)
 
     def leaderboard(self) -> pd.DataFrame:
@@ -66,8 +67,6 @@ class Study:
         --------
         >>> sweeps.load("wine").leaderboard().head()
         """
-        from sweeps.report.summary import leaderboard_rows
-
         return pd.DataFrame(leaderboard_rows(self.record))
 
     def trial(self, number: int) -> dict[str, Any]:
@@ -81,8 +80,6 @@ class Study:
         --------
         >>> sweeps.load("wine").trial(3)["recipe"]
         """
-        from sweeps.report.summary import trial_summary
-
         record = self.record
         return trial_summary(record, record.trial(number))
 
@@ -171,8 +168,6 @@ class Study:
         --------
         >>> sweeps.load("wine").out_of_fold(keep="grape").query("grape != prediction")
         """
-        from sweeps.analysis.out_of_fold import out_of_fold_table
-
         return out_of_fold_table(self._version.training, self._version.predictions(Options()), _as_list(keep))
 
     def explain(self, rows: Any = None, *, track: bool = True) -> dict[str, Any]:
@@ -209,7 +204,7 @@ class Study:
             pd.DataFrame() if rows is None else _as_source(rows), _warn, track=track
         )
 
-    def compare(self, other: "Study | str") -> dict[str, Any]:
+    def compare(self, other: Study | str) -> dict[str, Any]:
         """Says whether this model is really better than another study's, on the dev rows that they share.
 
         Parameters
@@ -238,8 +233,6 @@ class Study:
         --------
         >>> sweeps.load("wine").compare_trials(3, 7)["better"]
         """
-        from sweeps.report.summary import trial_comparison
-
         return trial_comparison(self.record, a, b)[0]
 
     def try_recipe(
@@ -268,9 +261,6 @@ class Study:
         --------
         >>> sweeps.load("wine").try_recipe({"dropout": 0.3, "depth": 3})["dev_error"]
         """
-        from sweeps.report.progress import Progress
-        from sweeps.report.summary import trial_summary
-
         options = {"workers": workers, "metric": metric}
         return trial_summary(
             *self._version.try_recipe(dict(changes), trial, options, Progress(shown=progress))[:2]
@@ -283,7 +273,7 @@ class Study:
         workers: int | None = None,
         metric: Callable[..., float] | None = None,
         progress: bool | None = None,
-    ) -> "Study":
+    ) -> Study:
         """Trains the model's recipes on another table, with no search. Returns the study with its next model.
 
         Parameters
@@ -298,8 +288,6 @@ class Study:
         >>> sweeps.load("churn").refit("until_march.csv").version
         2
         """
-        from sweeps.report.progress import Progress
-
         own = self._version
         own.refit(_as_source(rows), {"workers": workers, "metric": metric}, Progress(shown=progress))
         return Study(ModelVersion(own.folder, None, own.storage))
@@ -316,8 +304,6 @@ class Study:
         --------
         >>> sweeps.load("wine").sync()
         """
-        from sweeps.tracking import tracker
-
         return tracker.sync(self._version.folder, self.record, tracking_uri)
 
     def register(self, model_name: str, tracking_uri: str | None = None) -> str:
@@ -335,8 +321,6 @@ class Study:
         >>> sweeps.load("wine@2").register("grapes")
         'models:/grapes/1'
         """
-        from sweeps.tracking import tracker
-
         return tracker.register(
             self._version.folder, self._version.record_of_model(), model_name, tracking_uri
         )

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -20,11 +20,17 @@ from sweeps.model.predictions import Options, Predictions
 from sweeps.store.analyses import HELD_OUT, Analysis, load_analyses, save_analysis
 from sweeps.store.folder import StudyFolder, split_version
 from sweeps.store.record import Record, Trial, unknown_version
-
-if TYPE_CHECKING:
-    from sweeps.analysis.training import Training
-    from sweeps.report.progress import Progress
-    from sweeps.study.request import Request
+lazy from sweeps.analysis.comparison import compare_models
+lazy from sweeps.analysis.evaluation import evaluate
+lazy from sweeps.analysis.explanation import explain
+lazy from sweeps.analysis.labelled_rows import read_rows
+lazy from sweeps.analysis.training import Training
+lazy from sweeps.report.progress import Progress
+lazy from sweeps.store.studies import open_record
+lazy from sweeps.study.refit import refit
+lazy from sweeps.study.request import Request
+lazy from sweeps.study.trying import try_recipe
+lazy from sweeps.tracking.tracker import syncing_after
 
 Json = dict[str, Any]
 Warn = Callable[[str], None]
@@ -40,15 +46,13 @@ class ModelVersion:
         self.number = max(folder.model_versions(), default=None) if number is None and not file else number
 
     @classmethod
-    def named(cls, name: str, root: Path, storage: str | None) -> "ModelVersion":
+    def named(cls, name: str, root: Path, storage: str | None) -> ModelVersion:
         """By a study's name, by `NAME@N`, or by the path of a model file."""
         folder, number = split_version(root.resolve(), name)
         is_file = not folder.exists() and Path(name).is_file()
         if (
             not is_file and not folder.read_manifest()
         ):  # the name is unknown, or the study is yet to be migrated
-            from sweeps.store.studies import open_record
-
             with suppress(*[SweepsError] * folder.model.exists()):
                 open_record(folder, storage)
         version = cls(folder, number, storage, Path(name).resolve() if is_file else None)
@@ -65,8 +69,6 @@ class ModelVersion:
         return self.name if self._named else self.folder.name
 
     def whole_record(self) -> Record:
-        from sweeps.store.studies import open_record
-
         if self.file:
             raise SweepsError(f"{self.file} holds a model and no trials. Use its study's name.")
         return open_record(self.folder, self.storage)
@@ -101,9 +103,7 @@ class ModelVersion:
         )
 
     @cached_property
-    def training(self) -> "Training":
-        from sweeps.analysis.training import Training
-
+    def training(self) -> Training:
         return Training(self.folder, self.record_of_model())
 
     def predictions(self, options: Options, *, as_written: bool = False) -> Predictions:
@@ -113,45 +113,33 @@ class ModelVersion:
         )
 
     def evaluate(self, source: Any, warn: Warn, *, track: bool = True) -> Json:
-        from sweeps.analysis.evaluation import evaluate
-
         return self._analyse("evaluate", evaluate, source, warn, track)
 
     def explain(self, source: Any, warn: Warn, *, track: bool = True) -> Json:
-        from sweeps.analysis.explanation import explain
-
         stored = load_analyses(self.folder, self.number) if self.number and source is None else ()
         for analysis in (each for each in stored if each.key == HELD_OUT):
             return {"name": self.name} | analysis.result
         return self._analyse("explain", explain, source, warn, track)
 
-    def compare(self, other: "ModelVersion") -> Json:
-        from sweeps.analysis.comparison import compare_models
-
+    def compare(self, other: ModelVersion) -> Json:
         first, second = self.training, other.training
         return compare_models((self.given_name, other.given_name), self.model_with_statistics, first, second)
 
     def try_recipe(
-        self, changes: Json, trial: int | None, options: Json, progress: "Progress"
+        self, changes: Json, trial: int | None, options: Json, progress: Progress
     ) -> tuple[Record, Trial, Trial]:
         """The study's new record, the new trial, and the one that it was made from."""
-        from sweeps.study.trying import try_recipe
-
         record = self.whole_record()
         with self._syncing(progress.warn):
             return try_recipe(self._request(self.folder.name, options), record, changes, trial, progress)
 
-    def refit(self, source: Any, options: Json, progress: "Progress") -> Record:
-        from sweeps.study.refit import refit
-
+    def refit(self, source: Any, options: Json, progress: Progress) -> Record:
         if not (base := self.record_of_model().result):
             raise SweepsError(f"Study {self.folder.name!r} has no model yet. Let a run of it end first.")
         with self._syncing(progress.warn):
             return refit(self._request(source, options), self.folder, base, progress)
 
-    def _request(self, source: Any, options: Json) -> "Request":
-        from sweeps.study.request import Request
-
+    def _request(self, source: Any, options: Json) -> Request:
         return Request(source, options, self.folder.root, time.monotonic(), storage=self.storage, track=False)
 
     def _analyse(
@@ -163,8 +151,6 @@ class ModelVersion:
         track: bool,
     ) -> Json:
         """The result is stored with the study, and so reaches MLflow."""
-        from sweeps.analysis.labelled_rows import read_rows
-
         with self._syncing(warn) if track and self.number else nullcontext():
             model = self.model_with_statistics
             rows = None if source is None else read_rows(model, source)
@@ -185,8 +171,6 @@ class ModelVersion:
 
     @contextmanager
     def _syncing(self, warn: Warn) -> Iterator[None]:
-        from sweeps.tracking.tracker import syncing_after
-
         with syncing_after(self.folder, self.whole_record, warn):
             yield
 

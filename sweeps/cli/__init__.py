@@ -1,4 +1,4 @@
-"""The `sweeps` command. Each command imports what it needs when it runs, so that the others start quickly."""
+"""The `sweeps` command. Its modules import lazily, so that each command loads only what it uses."""
 
 import gc
 import os

@@ -5,6 +5,9 @@ from pathlib import Path
 import click
 
 from sweeps.cli import common
+lazy from sweeps.report.analyses import print_evaluation, print_explanation, print_study_comparison
+lazy from sweeps.report.summary import study_metric, trial_comparison
+lazy from sweeps.report.terminal import comparison_sentence
 
 
 @click.command()
@@ -17,8 +20,6 @@ def evaluate(name: str, table: Path, storage: str | None, as_json: bool) -> None
 
     If TABLE lacks the target, only the drift is given.
     """
-    from sweeps.report.analyses import print_evaluation
-
     (common.print_json if as_json else print_evaluation)(
         common.open_model(name, storage).evaluate(table, common.warn)
     )
@@ -34,8 +35,6 @@ def explain(name: str, table: Path | None, storage: str | None, as_json: bool) -
 
     TABLE holds labelled rows that the model did not learn from. Without it, the study's folds are used.
     """
-    from sweeps.report.analyses import print_explanation
-
     (common.print_json if as_json else print_explanation)(
         common.open_model(name, storage).explain(table, common.warn)
     )
@@ -62,16 +61,11 @@ def compare(name: str, others: tuple[str, ...], storage: str | None, as_json: bo
 
 
 def _compare_studies(name: str, other: str, storage: str | None, as_json: bool) -> None:
-    from sweeps.report.analyses import print_study_comparison
-
     found = common.open_model(name, storage).compare(common.open_model(other, storage))
     (common.print_json if as_json else print_study_comparison)(found)
 
 
 def _compare_trials(name: str, a: int, b: int, storage: str | None, as_json: bool) -> None:
-    from sweeps.report.summary import study_metric, trial_comparison
-    from sweeps.report.terminal import comparison_sentence
-
     _, record = common.open_study(name, storage)
     found, outcome = trial_comparison(record, a, b)
     if as_json:

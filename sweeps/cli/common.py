@@ -8,18 +8,19 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import reduce, wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from sweeps.errors import SweepsError, option_style
 from sweeps.formatting import printable
 from sweeps.store.folder import StudyFolder, split_version, study_folders
-
-if TYPE_CHECKING:
-    from sweeps.api.version import ModelVersion
-    from sweeps.store.record import Record
-
+lazy from sweeps.api.version import ModelVersion
+lazy from sweeps.config.spec import SECTION_OF
+lazy from sweeps.report.summary import summary
+lazy from sweeps.report.terminal import print_study
+lazy from sweeps.store.record import Record
+lazy from sweeps.store.studies import open_record
 
 INTERRUPTED = 130  # the exit code
 STARTED = time.monotonic() - time.process_time()  # near enough, when the process began
@@ -45,8 +46,6 @@ class Commands(click.Group):
 
     def _spell_option(self, name: str, value: object) -> str:
         """An option's flag if it has one, or else its key in a study file."""
-        from sweeps.config.spec import SECTION_OF
-
         if value is False and name == "group":
             return "--no-group"
         params = (each for command in self.commands.values() for each in command.params)
@@ -99,10 +98,7 @@ def print_json(value: object) -> None:
     click.echo(json.dumps(value, allow_nan=False))
 
 
-def print_record(record: "Record", as_json: bool, top: int = 10) -> None:
-    from sweeps.report.summary import summary
-    from sweeps.report.terminal import print_study
-
+def print_record(record: Record, as_json: bool, top: int = 10) -> None:
     if as_json:
         print_json(summary(record))
     else:
@@ -113,18 +109,14 @@ def warn(text: str) -> None:
     click.echo(printable(f"Warning: {text}"), err=True)
 
 
-def open_study(name: str, address: str | None) -> tuple[StudyFolder, "Record"]:
+def open_study(name: str, address: str | None) -> tuple[StudyFolder, Record]:
     """The study's record: as of now, or for `NAME@N` as of that model version."""
-    from sweeps.store.studies import open_record
-
     folder, version = split_version(Path.cwd(), name)
     record = open_record(folder, address)
     return folder, record if version is None else record.as_of(version)
 
 
-def open_model(name: str, address: str | None) -> "ModelVersion":
-    from sweeps.api.version import ModelVersion
-
+def open_model(name: str, address: str | None) -> ModelVersion:
     return ModelVersion.named(name, Path.cwd(), address)
 
 

@@ -3,6 +3,7 @@
 from contextlib import suppress
 from pathlib import Path
 from threading import Thread
+lazy import webbrowser
 
 import click
 
@@ -10,6 +11,7 @@ from sweeps.cli import common
 from sweeps.errors import SweepsError
 from sweeps.formatting import printable
 from sweeps.store.folder import study_folders
+lazy from sweeps.tracking.dashboard import HOST, listen, serve, sync_here
 
 
 @click.command()
@@ -22,28 +24,21 @@ def dashboard(name: str | None, port: int | None, no_open: bool, storage: str | 
 
     NAME is a study. The default is the one that ran last.
     """
-    with suppress(KeyboardInterrupt):
-        import webbrowser
+    with suppress(KeyboardInterrupt), listen(port) as listener:
+        name, view = _sync_studies(name, storage)
+        link = f"http://{HOST}:{listener.getsockname()[1]}/{view}"
 
-        from sweeps.tracking.dashboard import HOST, listen, serve
+        def announce() -> None:
+            click.echo(printable(f"The dashboard of {name} runs until you press Ctrl-C:"), err=True)
+            click.echo(link)
+            if not no_open:  # in a thread, as some browsers return only when they are closed
+                Thread(target=webbrowser.open, args=(link,), daemon=True).start()
 
-        with listen(port) as listener:
-            name, view = _sync_studies(name, storage)
-            link = f"http://{HOST}:{listener.getsockname()[1]}/{view}"
-
-            def announce() -> None:
-                click.echo(printable(f"The dashboard of {name} runs until you press Ctrl-C:"), err=True)
-                click.echo(link)
-                if not no_open:  # in a thread, as some browsers return only when they are closed
-                    Thread(target=webbrowser.open, args=(link,), daemon=True).start()
-
-            serve(listener, announce)
+        serve(listener, announce)
 
 
 def _sync_studies(name: str | None, storage: str | None) -> tuple[str, str]:
     """Brings every study here up to date in MLflow. Returns the name of the one to open, and its link."""
-    from sweeps.tracking.dashboard import sync_here
-
     studies = [] if name is None else [common.open_study(name, storage)]
     for folder in study_folders(Path.cwd()):
         if folder.name != name:

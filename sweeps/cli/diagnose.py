@@ -2,17 +2,23 @@
 
 from collections.abc import Sequence
 from contextlib import closing
-from typing import TYPE_CHECKING
 
 import click
+lazy from rich.progress import track
 
 from sweeps.cli import common
 from sweeps.errors import SweepsError
 from sweeps.formatting import format_command
 from sweeps.store.folder import StudyFolder
-
-if TYPE_CHECKING:
-    from sweeps.diagnosis.resampling import Fit, Refit
+lazy from sweeps.diagnosis.resampling import Fit, Refit, refit, retrain
+lazy from sweeps.evaluate.cross_validation import Job
+lazy from sweeps.evaluate.metrics import metric_for
+lazy from sweeps.report.console import console
+lazy from sweeps.report.learning_curve import data_size_summary, print_data_size
+lazy from sweeps.store.snapshot import load_snapshot
+lazy from sweeps.system import usable_cores
+lazy from sweeps.workers.local import LocalWorkers
+lazy from sweeps.workers.pool import WorkerDiedError
 
 
 @click.command()
@@ -26,12 +32,6 @@ def diagnose(name: str, workers: int | None, storage: str | None, as_json: bool)
     Retrains the best recipe on growing shares of the rows, and splits its error into bias and variance.
     The study is not changed, and its test rows are not used.
     """
-    from sweeps.diagnosis.resampling import retrain
-    from sweeps.evaluate.cross_validation import Job
-    from sweeps.evaluate.metrics import metric_for
-    from sweeps.report.learning_curve import data_size_summary, print_data_size
-    from sweeps.store.snapshot import load_snapshot
-
     folder, record = common.open_study(name, storage)
     if not record.best:
         raise SweepsError(
@@ -44,15 +44,7 @@ def diagnose(name: str, workers: int | None, storage: str | None, as_json: bool)
     (common.print_json if as_json else print_data_size)(summary)
 
 
-def _train(tasks: Sequence["Refit"], folder: StudyFolder, slots: int | None) -> list["Fit | None"]:
-    from rich.progress import track
-
-    from sweeps.diagnosis.resampling import refit
-    from sweeps.report.console import console
-    from sweeps.system import usable_cores
-    from sweeps.workers.local import LocalWorkers
-    from sweeps.workers.pool import WorkerDiedError
-
+def _train(tasks: Sequence[Refit], folder: StudyFolder, slots: int | None) -> list[Fit | None]:
     stderr = console(stderr=True)
     stderr.print(f"Retraining the best recipe {len(tasks)} times.")
     with closing(LocalWorkers(min(slots or usable_cores(), len(tasks)))) as workers:
@@ -61,7 +53,7 @@ def _train(tasks: Sequence["Refit"], folder: StudyFolder, slots: int | None) -> 
         try:
             waited = track(futures, "", console=stderr, transient=True, disable=not stderr.is_terminal)
             return [future.result()[0] for future in waited]
-        except (WorkerDiedError, MemoryError):
+        except WorkerDiedError, MemoryError:
             raise SweepsError("A worker died, perhaps for lack of memory. Use fewer --workers.") from None
 
 

@@ -7,6 +7,11 @@ import click
 from sweeps.cli import common
 from sweeps.files import write_text
 from sweeps.formatting import pluralize
+lazy from sweeps.analysis.out_of_fold import out_of_fold_table
+lazy from sweeps.io.writers import write_table
+lazy from sweeps.model.predictions import Options
+lazy from sweeps.report.export import fold_table, trial_file
+lazy from sweeps.store.snapshot import load_snapshot
 
 
 @click.command()
@@ -34,23 +39,14 @@ def export(
     common.check_output(out)
     if predictions:
         return _write_predictions(name, keep, out, storage)
-    from sweeps.report.export import fold_table, trial_file
-
     folder, record = common.open_study(name, storage)
     if folds:
-        from sweeps.io.writers import write_table
-        from sweeps.store.snapshot import load_snapshot
-
         return write_table([fold_table(load_snapshot(folder.data, record.setup.checksums))], out)
     text = trial_file(record, record.trial(trial), out.parent if out else Path())
     return click.echo(text, nl=False) if out is None else write_text(out, text)
 
 
 def _write_predictions(name: str, keep: tuple[str, ...], out: Path | None, storage: str | None) -> None:
-    from sweeps.analysis.out_of_fold import out_of_fold_table
-    from sweeps.io.writers import write_table
-    from sweeps.model.predictions import Options
-
     model = common.open_model(name, storage)
     table = out_of_fold_table(model.training, model.predictions(Options(), as_written=True), keep)
     write_table([table], out)

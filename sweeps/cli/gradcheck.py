@@ -2,12 +2,12 @@
 
 import click
 
+lazy from nncore.gradcheck import TOLERANCE, gradient_errors, standard_cases
+
 
 @click.command()
 def gradcheck() -> None:
     """Check backpropagation against finite differences."""
-    from nncore.gradcheck import TOLERANCE, gradient_errors, standard_cases
-
     errors = {
         name: max(gradient_errors(recipe, layout).values()) for name, recipe, layout in standard_cases()
     }

@@ -9,6 +9,11 @@ from sweeps.cli import common
 from sweeps.errors import SweepsError
 from sweeps.files import write_text
 from sweeps.formatting import format_command, printable
+lazy from sweeps.config.files import commented_study_file, read_study_file, rebase_paths, table_stem
+lazy from sweeps.config.spec import build_spec
+lazy from sweeps.data.profile import profile
+lazy from sweeps.data.table import read_table
+lazy from sweeps.report.inspection import print_profile
 
 
 @click.command()
@@ -20,12 +25,6 @@ def inspect(table: str, as_json: bool, **options: Any) -> None:
 
     TABLE is a table, builtin:NAME or a study file.
     """
-    from sweeps.config.files import read_study_file
-    from sweeps.config.spec import build_spec
-    from sweeps.data.profile import profile
-    from sweeps.data.table import read_table
-    from sweeps.report.inspection import print_profile
-
     is_study_file = table.lower().endswith(".toml")
     spec = (
         read_study_file(Path(table), options)
@@ -41,10 +40,6 @@ def inspect(table: str, as_json: bool, **options: Any) -> None:
 @click.option("--out", type=click.Path(dir_okay=False, path_type=Path), help="[default: studies/NAME.toml]")
 def init(table: str, out: Path | None, **options: Any) -> None:
     """Write a commented study file for a table."""
-    from sweeps.config.files import commented_study_file, rebase_paths, table_stem
-    from sweeps.config.spec import build_spec
-    from sweeps.data.table import read_table
-
     out = out or Path("studies", f"{table_stem(table)}.toml")
     if out.exists():
         raise SweepsError(f"{out} exists already. Edit it, or name another file with --out.")

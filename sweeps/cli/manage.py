@@ -7,6 +7,7 @@ import click
 from sweeps.cli import common
 from sweeps.formatting import pluralize, printable
 from sweeps.store.folder import split_version, unknown_study
+lazy from sweeps import api
 
 
 @click.command()
@@ -15,8 +16,6 @@ from sweeps.store.folder import split_version, unknown_study
 @common.storage
 def rename(old: str, new: str, storage: str | None) -> None:
     """Rename a study, with its models and its MLflow experiment."""
-    from sweeps import api
-
     api.rename(old, new, storage=storage)
     click.echo(printable(f"Renamed {old} to {new}."))
 
@@ -30,8 +29,6 @@ def delete(name: str, yes: bool, storage: str | None) -> None:
 
     Files of your own in its folder stay, and so does all that is in MLflow.
     """
-    from sweeps import api
-
     folder, version = split_version(Path.cwd(), name)
     if not folder.exists():
         raise unknown_study(folder)

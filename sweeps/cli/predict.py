@@ -7,6 +7,9 @@ import click
 
 from sweeps.cli import common
 from sweeps.formatting import printable
+lazy from sweeps.io.writers import write_table
+lazy from sweeps.model.predictions import Options
+lazy from sweeps.report.analyses import print_cutoff
 
 
 @click.command()
@@ -33,16 +36,11 @@ def predict(
 
     NAME is a study for its latest model, NAME@N for its Nth, or a model file.
     """
-    from sweeps.io.writers import write_table
-    from sweeps.model.predictions import Options
-
     predictions = common.open_model(name, storage).predictions(Options.checked(**options), as_written=True)
     common.check_output(out, table, Path(name))
     cutoff = predictions.cutoff()
     write_table(predictions.of(table, keep), out)
     if cutoff:
-        from sweeps.report.analyses import print_cutoff
-
         print_cutoff(cutoff)
     if out:
         click.echo(printable(f"Wrote {out}."), err=True)

@@ -4,6 +4,7 @@ import click
 
 from sweeps.cli import common
 from sweeps.formatting import printable
+lazy from sweeps.tracking import tracker
 
 tracking_uri = click.option(
     "--tracking-uri", metavar="URL", help="An MLflow server. [default: where the study's last run logged]"
@@ -16,8 +17,6 @@ tracking_uri = click.option(
 @common.storage
 def sync(name: str, tracking_uri: str | None, storage: str | None) -> None:
     """Deliver to MLflow whatever it lacks of a study."""
-    from sweeps.tracking import tracker
-
     destination = tracker.sync(*common.open_study(name, storage), tracking_uri)
     click.echo(printable(f"MLflow at {destination} has all of {name}."))
 
@@ -32,8 +31,6 @@ def register(name: str, model_name: str, tracking_uri: str | None, storage: str 
 
     NAME is a study, for its latest model, or NAME@N for its Nth. Prints the address to load it from.
     """
-    from sweeps.tracking import tracker
-
     click.echo(printable(tracker.register(*common.open_study(name, storage), model_name, tracking_uri)))
 
 

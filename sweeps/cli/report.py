@@ -7,6 +7,7 @@ import click
 from sweeps.cli import common
 from sweeps.errors import SweepsError
 from sweeps.formatting import printable
+lazy from sweeps.report.html.page import write_report
 
 
 @click.command()
@@ -22,8 +23,6 @@ def report(name: str, out: Path | None, storage: str | None) -> None:
 
     NAME@N, with --out, describes the study as it was when its Nth model was made.
     """
-    from sweeps.report.html.page import write_report
-
     folder, record = common.open_study(name, storage)
     if folder.name != name and not out:
         raise SweepsError("The study's own report is of its latest model. For an earlier one, give --out.")

@@ -9,6 +9,13 @@ import click
 
 from sweeps.cli import common
 from sweeps.formatting import format_command, printable
+lazy from sweeps.report.progress import Progress
+lazy from sweeps.report.summary import summary, trial_summary
+lazy from sweeps.report.terminal import print_model
+lazy from sweeps.report.trial import print_trial
+lazy from sweeps.study.request import Request
+lazy from sweeps.study.run import run_study
+lazy from sweeps.tracking.tracker import preload
 
 
 @click.command()
@@ -45,16 +52,10 @@ def run(source: str | None, as_json: bool, **options: Any) -> None:
     def shortcut() -> str | None:
         return format_command("run", progress.resumable) if progress and progress.resumable else None
 
-    from sweeps.tracking.tracker import preload
-
     with (
         common.resumable(shortcut),
         nullcontext() if services["tracking_uri"] else preload(Path.cwd()) as pool,
     ):
-        from sweeps.report.progress import Progress
-        from sweeps.study.request import Request
-        from sweeps.study.run import run_study
-
         progress = Progress(shown=True)
         folder, record = run_study(
             Request(source, options, Path.cwd(), common.STARTED, mlflow_pool=pool, **services), progress
@@ -109,10 +110,6 @@ def try_recipe(
     If it improves the model, the study gets a new version.
     """
     with common.resumable():
-        from sweeps.report.progress import Progress
-        from sweeps.report.summary import trial_summary
-        from sweeps.report.trial import print_trial
-
         model = common.open_model(name, storage)
         record, tried, base = model.try_recipe(changes, trial, {"workers": workers}, Progress(shown=True))
     if as_json:
@@ -133,10 +130,6 @@ def refit(name: str, table: Path, workers: int | None, storage: str | None, as_j
     TABLE holds all the rows that the new model is to learn from. Nothing is searched.
     """
     with common.resumable():
-        from sweeps.report.progress import Progress
-        from sweeps.report.summary import summary
-        from sweeps.report.terminal import print_model
-
         record = common.open_model(name, storage).refit(table, {"workers": workers}, Progress(shown=True))
     record = record.as_of(record.results[-1].version)
     if as_json:

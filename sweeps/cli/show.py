@@ -7,16 +7,16 @@ import click
 from sweeps.cli import common
 from sweeps.errors import SweepsError
 from sweeps.store.folder import study_folders
+lazy from sweeps.report.summary import headline, trial_summary
+lazy from sweeps.report.terminal import print_studies
+lazy from sweeps.report.trial import print_trial
+lazy from sweeps.store.studies import open_record
 
 
 @click.command("list")
 @common.as_json
 def list_studies(as_json: bool) -> None:
     """List the studies in this folder."""
-    from sweeps.report.summary import headline
-    from sweeps.report.terminal import print_studies
-    from sweeps.store.studies import open_record
-
     records = []
     for folder in study_folders(Path.cwd()):
         try:
@@ -43,9 +43,6 @@ def show(name: str, top: int, trial: int | None, storage: str | None, as_json: b
     _, record = common.open_study(name, storage)
     if trial is None:
         return common.print_record(record, as_json, top)
-    from sweeps.report.summary import trial_summary
-    from sweeps.report.trial import print_trial
-
     chosen = record.trial(trial)
     return common.print_json(trial_summary(record, chosen)) if as_json else print_trial(record, chosen)
 

@@ -4,7 +4,7 @@ import unicodedata
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -51,15 +51,15 @@ class Strings:
         """Which distinct cells have no value, although they are not missing."""
         return np.isnan(values) & ~is_missing(self.distinct)
 
-    def take(self, rows: NDArray[np.intp]) -> "Strings":
+    def take(self, rows: NDArray[np.intp]) -> Strings:
         used, codes = np.unique(self.codes[rows], return_inverse=True)
         return Strings(self.distinct.take(used), codes.astype(np.int32))
 
 
 # Floats stay in Arrow's memory, because Arrow can hand it back to the system afterwards.
-Cells: TypeAlias = "Strings | pa.ChunkedArray"
+type Cells = Strings | pa.ChunkedArray
 # The decimal mark to expect in each wanted column, or None to keep the column as strings.
-Wanted: TypeAlias = Mapping[str, DecimalMark | None]
+type Wanted = Mapping[str, DecimalMark | None]
 
 
 def as_strings(cells: Cells) -> Strings:
@@ -132,7 +132,7 @@ def _spell(column: pa.Array) -> pa.Array:
         column = pa.array(np.asarray(column).astype(str), pa.string())
     try:
         return column.cast(pa.large_string())
-    except (pa.ArrowNotImplementedError, pa.ArrowInvalid):  # lists, structures and raw bytes
+    except pa.ArrowNotImplementedError, pa.ArrowInvalid:  # lists, structures and raw bytes
         return pa.array(["" if cell is None else str(cell) for cell in column.to_pylist()], pa.large_string())
 
 

@@ -78,4 +78,6 @@ class Converter:
 def _texts(column: Column, strings: Strings) -> NDArray[np.object_]:
     """Each row's text. Equal cells share one string."""
     distinct = np.asarray(pc.utf8_slice_codeunits(strings.distinct, 0, MAX_TEXT_CHARACTERS))
-    return np.where(strings.among(MISSING_WORDS.difference(column.levels)), "", distinct)[strings.codes]
+    is_missing = strings.among(MISSING_WORDS.difference(column.levels))
+    texts: NDArray[np.object_] = np.where(is_missing, "", distinct)[strings.codes]
+    return texts

@@ -69,7 +69,7 @@ def parse_dates(texts: pa.Array, column: Column) -> NDArray[np.float64]:
     return days
 
 
-def _to_days(cells: "pd.Series[str]", date_format: str, first_year: int) -> NDArray[np.float64]:
+def _to_days(cells: pd.Series[str], date_format: str, first_year: int) -> NDArray[np.float64]:
     if cells.empty:
         return np.empty(0)
     times = pd.to_datetime(cells, format=date_format, errors="coerce", utc=True).dt.tz_localize(None)

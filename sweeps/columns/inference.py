@@ -75,7 +75,7 @@ class Inference:
         readable = values
         if column.bounds == "flag":
             exact = np.where(is_bound := numbers.bound_signs(cells.distinct) != 0, np.nan, values)
-            readable = values if np.isfinite(exact).sum() > max(4, is_bound.sum()) else exact
+            readable = values if np.isfinite(exact).sum() > max(4, int(is_bound.sum())) else exact
         return (column, values) if mostly_readable(cells, readable) else None
 
     def number(self, name: str, cells: Cells) -> Parsed:
@@ -195,7 +195,7 @@ def mostly_readable(strings: Strings, values: NDArray[np.float64]) -> bool:
     readable, stray = ~np.isnan(values), strings.strays(values)
     good, bad = int(strings.counts[readable].sum()), int(strings.counts[stray].sum())
     if readable.sum() > MANY_VALUES:
-        return bad <= 0.05 * good or stray.sum() <= 5
+        return bad <= 0.05 * good or int(stray.sum()) <= 5
     return good > 0 and (bad <= 0.01 * good or (bad == 1 and good >= 4))
 
 

@@ -43,7 +43,7 @@ class Column(BaseModel):
     utc: bool = False  # or else a time with an offset keeps its local hour
     first_year: int = 1969  # of the century that two-digit years fall in
 
-    def replace(self, **settings: object) -> "Column":
+    def replace(self, **settings: object) -> Column:
         return self.model_copy(update=settings)
 
     @property

@@ -25,11 +25,11 @@ class Features(NamedTuple):
     def parts(self) -> tuple[NDArray[Any], ...]:
         return self
 
-    def take(self, rows: Rows | slice) -> "Features":
+    def take(self, rows: Rows | slice) -> Features:
         return Features(self.numbers[rows], self.codes[rows], self.texts[rows])
 
     @classmethod
-    def concatenate(cls, parts: Iterable["Features"]) -> "Features":
+    def concatenate(cls, parts: Iterable[Features]) -> Features:
         return cls._make(np.concatenate(arrays) for arrays in zip(*parts, strict=True))
 
 

@@ -58,7 +58,7 @@ class Marginals(NamedTuple):
         }
 
     @classmethod
-    def from_arrays(cls, arrays: Mapping[str, Array], prefix: str) -> "Marginals":
+    def from_arrays(cls, arrays: Mapping[str, Array], prefix: str) -> Marginals:
         *parts, (share,) = np.split(arrays[f"{prefix}/values"], arrays[f"{prefix}/sizes"].cumsum())
         fields = len(Marginal._fields)
         return cls([Marginal(*parts[at : at + fields]) for at in range(0, len(parts), fields)], float(share))

@@ -32,7 +32,7 @@ class RowReader:
         if not all(isinstance(row.get(name, ()), SCALARS) for name in names):
             return None
         cells = [_plain(row[name]) for name in names]
-        values = list(map(self._value, range(len(cells)), cells))
+        values = list(map(self._value, range(len(cells)), cells, strict=True))
         features = self._map.features(np.array([[0 if value is None else value for value in values]], float))
         for position, index in enumerate(self._map.owners[2].tolist()):
             is_missing = cells[index] is None or values[index] == MISSING_LEVEL

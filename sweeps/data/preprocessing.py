@@ -39,7 +39,7 @@ class Encoding(NamedTuple):
     target_encoding: str = "none"
 
     @classmethod
-    def of(cls, recipe: Recipe) -> "Encoding":
+    def of(cls, recipe: Recipe) -> Encoding:
         cannot_embed = recipe.is_radial and recipe.target_encoding == "none"
         return cls(recipe.scaling, "levels" if cannot_embed else recipe.target_encoding)
 
@@ -101,7 +101,7 @@ class Preprocessor(NamedTuple):
         return x
 
     def encode_texts(self, features: Features) -> list[Array]:
-        return list(map(TextEncoder.transform, self.texts, features.texts.T))
+        return list(map(TextEncoder.transform, self.texts, features.texts.T, strict=True))
 
     def to_arrays(self, prefix: str) -> dict[str, Array]:
         arrays = {f"{prefix}/{name}": getattr(self, name) for name in self._fields[:-2]}
@@ -114,7 +114,7 @@ class Preprocessor(NamedTuple):
         return arrays
 
     @classmethod
-    def from_arrays(cls, arrays: Mapping[str, Array], prefix: str, text_columns: int) -> "Preprocessor":
+    def from_arrays(cls, arrays: Mapping[str, Array], prefix: str, text_columns: int) -> Preprocessor:
         def read(part: str, names: tuple[str, ...]) -> list[Array]:
             return [arrays[f"{prefix}/{part}{name}"] for name in names]
 

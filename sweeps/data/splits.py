@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
+lazy from scipy.sparse import coo_array, csgraph
+lazy from sklearn.model_selection import StratifiedKFold, train_test_split
 
 from sweeps.config.spec import MAX_FOLDS, ValidationSpec
 from sweeps.data.dataset import Dataset, Fold, Rows
@@ -26,7 +28,7 @@ MAX_PLACED_GROUPS = 20_000  # the smaller groups beyond these are dealt out, whi
 GOLDEN_RATIO = (1 + 5**0.5) / 2  # its multiples fill the interval from 0 to 1 evenly
 
 
-def split(table: "Table", validation: ValidationSpec, seed: int, folds: tuple[Fold, ...] = ()) -> Dataset:
+def split(table: Table, validation: ValidationSpec, seed: int, folds: tuple[Fold, ...] = ()) -> Dataset:
     """The table with its test rows and folds, which are drawn here unless `folds` are given.
 
     With both groups and an order, some rows may be in neither.
@@ -41,7 +43,7 @@ def split(table: "Table", validation: ValidationSpec, seed: int, folds: tuple[Fo
     return Dataset(table.features, table.y, n_classes, weights, table.groups, folds, test, table.positions)
 
 
-def given_folds(table: "Table", given: Any, rows: Any) -> tuple[Fold, ...]:
+def given_folds(table: Table, given: Any, rows: Any) -> tuple[Fold, ...]:
     """Folds from a scikit-learn splitter, from pairs of training and dev indices, or from each row's fold.
 
     Indices count all of the user's `rows`, those without a target too.
@@ -74,7 +76,7 @@ def given_folds(table: "Table", given: Any, rows: Any) -> tuple[Fold, ...]:
 
 
 def _draw_folds(
-    table: "Table", splitter: "_Splitter", rows: Rows, validation: ValidationSpec
+    table: Table, splitter: _Splitter, rows: Rows, validation: ValidationSpec
 ) -> tuple[Fold, ...]:
     max_folds = splitter.max_folds(rows)
     count = validation.folds or (1 if table.own_rows >= SINGLE_SPLIT_ROWS else min(DEFAULT_FOLDS, max_folds))
@@ -86,15 +88,13 @@ def _draw_folds(
     return tuple(fold for _ in range(_repeats(table, validation)) for fold in splitter.folds(rows, count))
 
 
-def _groups_with_copies(table: "Table") -> NDArray[np.int32] | None:
+def _groups_with_copies(table: Table) -> NDArray[np.int32] | None:
     """The groups, with those joined that hold copies of one row. Without groups, each row is one."""
     groups, originals = table.groups, table.originals
     if np.array_equal(originals, np.arange(len(originals))):
         return groups
     if groups is None:
         return originals.astype(np.int32)
-    from scipy.sparse import coo_array, csgraph
-
     links = coo_array((np.ones(len(groups)), (groups, groups[originals])), shape=(groups.max() + 1,) * 2)
     joined: NDArray[np.int32] = csgraph.connected_components(links, directed=False)[1][groups]
     return joined if np.bincount(joined).max() <= MAX_JOINED_SHARE * len(groups) else groups
@@ -104,7 +104,7 @@ def default_repeats(rows: int) -> int:
     return next((repeats for limit, repeats in REPEATS_BELOW_ROWS.items() if rows < limit), 1)
 
 
-def _repeats(table: "Table", validation: ValidationSpec) -> int:
+def _repeats(table: Table, validation: ValidationSpec) -> int:
     if table.order is None:
         return validation.repeats or default_repeats(table.own_rows)
     if validation.repeats not in (None, 1):
@@ -114,7 +114,7 @@ def _repeats(table: "Table", validation: ValidationSpec) -> int:
     return 1
 
 
-def _weights(table: "Table", rows: Rows) -> NDArray[np.float64] | None:
+def _weights(table: Table, rows: Rows) -> NDArray[np.float64] | None:
     """Row weights, which balance the classes among `rows` if the study asks for that."""
     if not table.balance_classes:
         return table.weights
@@ -124,7 +124,7 @@ def _weights(table: "Table", rows: Rows) -> NDArray[np.float64] | None:
 
 
 class _Splitter:
-    def __init__(self, table: "Table", rng: np.random.RandomState) -> None:
+    def __init__(self, table: Table, rng: np.random.RandomState) -> None:
         self._table, self._rng = table, rng
 
     @property
@@ -166,7 +166,7 @@ class _Splitter:
 
     def _strata(self, rows: Rows) -> Rows:
         """Classes or, for regression, quantile bins of the target."""
-        y = self._table.y[rows]
+        y: NDArray[np.float64] = self._table.y[rows]
         if self._table.schema.classes:
             return y.astype(np.intp)
         bins = min(QUANTILE_STRATA, 1 + len(y) // 20)
@@ -193,8 +193,6 @@ class _Splitter:
 
 def _stratified_parts(strata: Rows, count: int, rng: np.random.RandomState) -> Rows:
     """Each row's fold. The folds, and each stratum's share of them, differ by at most one row."""
-    from sklearn.model_selection import StratifiedKFold
-
     parts = np.empty(len(strata), dtype=np.intp)
     if np.bincount(strata).max() < count:  # StratifiedKFold refuses when every stratum is this small
         parts[np.lexsort((rng.random(len(strata)), strata))] = np.arange(len(strata)) % count
@@ -208,8 +206,6 @@ def _stratified_parts(strata: Rows, count: int, rng: np.random.RandomState) -> R
 
 def _stratified_sample(strata: Rows, fraction: float, rng: np.random.RandomState) -> NDArray[np.bool_]:
     """Which rows to hold out. A rare stratum keeps two rows back: one to train on and one to score."""
-    from sklearn.model_selection import train_test_split
-
     sizes, is_held = np.bincount(strata), np.ones(len(strata), dtype=bool)
     for rare in np.flatnonzero(sizes * (1 - fraction) < 3):
         is_held[rng.permutation(np.flatnonzero(strata == rare))[: 2 if sizes.max() > 2 else 1]] = False

@@ -39,7 +39,9 @@ class TargetTransform(NamedTuple):
 
     def inverse(self, z: Array, numbers: Array) -> Array:
         """Outputs (..., rows, 1) in the target's units, for rows with these numeric features."""
-        values = z * np.float64(self.scale) + (self.center + _trend_values(self.trends, numbers))[:, None]
+        values: Array = (
+            z * np.float64(self.scale) + (self.center + _trend_values(self.trends, numbers))[:, None]
+        )
         return values if self.log_shift is None else np.exp(values.clip(None, self.max_log)) - self.log_shift
 
 

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from zlib import crc32
 
 import numpy as np
+lazy from scipy.sparse import csr_array
 
 from nncore.arrays import Array
 
@@ -101,7 +102,6 @@ def count_ngrams(texts: Array, subword_sizes: Sequence[int], known: Array | None
     Its columns are all hashes, or the `known` ones. Stored models depend on these hashes. scikit-learn's
     vectorizers cut every word up anew each time that it occurs, which is ten times slower.
     """
-    from scipy.sparse import csr_array
 
     def count(rows: Array, columns: Array, shape: tuple[int, int]) -> Any:
         """`rows` are sorted."""
@@ -118,7 +118,7 @@ def count_ngrams(texts: Array, subword_sizes: Sequence[int], known: Array | None
     columns = np.concatenate([hashes, (words[firsts] * 1_000_003 + words[firsts + 1]) >> 7]) % HASHES
     if known is not None:
         hashes, columns = columns, known.searchsorted(columns.astype(known.dtype))
-        is_known = np.append(known, -1)[columns] == hashes
+        is_known = np.concatenate([known, [-1]])[columns] == hashes
         owners, columns = owners[is_known], columns[is_known]
     terms, size = np.column_stack([ids, len(vocabulary) + np.arange(len(ids))]), len(vocabulary) + len(ids)
     by_term = count(owners, columns, (size, HASHES if known is None else len(known)))

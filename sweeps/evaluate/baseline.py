@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 from threadpoolctl import threadpool_limits
+lazy from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
 from nncore.arrays import Array
 from sweeps.data.dataset import Dataset, Fold, Rows, subsample
@@ -72,8 +73,6 @@ def _seconds(data: Dataset, fold: Fold, size: Size) -> float:
 
 def _fit_predict(data: Dataset, fold: Fold, size: Size, metric: Metric) -> tuple[Array, int]:
     """The dev rows' outputs at the best iteration, and how many iterations ran."""
-    from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
-
     train = subsample(
         fold.train if data.weights is None else fold.train[data.weights[fold.train] > 0], size.rows
     )

@@ -5,6 +5,8 @@ from math import inf, sqrt
 from statistics import fmean, median, variance
 from typing import Literal, NamedTuple
 
+lazy from scipy.special import stdtr, stdtrit  # Student's t; scipy.stats takes far longer to import
+
 from sweeps.store.record import Record, Setup, Trial
 
 SIGNIFICANCE = 0.05
@@ -29,8 +31,6 @@ class Comparison(NamedTuple):
     @property
     def margin(self) -> float:
         """Half the width of the difference's 95% interval."""
-        from scipy.special import stdtrit
-
         if self.standard_error is None:
             return inf
         return float(stdtrit(self.folds - 1, 1 - SIGNIFICANCE / 2)) * self.standard_error
@@ -97,8 +97,6 @@ def corrected_t_test(differences: Sequence[float], dev_per_train: float) -> tupl
 
     t = mean(d) / √((1/J + n_dev/n_train)·s²) over J differences, with J − 1 degrees of freedom.
     """
-    from scipy.special import stdtr  # Student's t; scipy.stats takes far longer to import
-
     mean, folds = fmean(differences), len(differences)
     error = sqrt((1 / folds + dev_per_train) * variance(differences))
     t = abs(mean) / error if error else inf if mean else 0.0

@@ -177,7 +177,7 @@ class Metric(NamedTuple):
         return OBJECTIVES[self.objective_name]
 
     @property
-    def calibrated(self) -> "Metric":
+    def calibrated(self) -> Metric:
         """The metric after the outputs are calibrated, as the final model's will be."""
         return self._replace(function=self.calibrated_function or self.function)
 
@@ -188,7 +188,7 @@ class Metric(NamedTuple):
                 "Choose another, such as mae."
             )
 
-    def about(self, positive: int) -> "Metric":
+    def about(self, positive: int) -> Metric:
         """The metric with this positive class, if it has one."""
         return self if self.positive is None else self._replace(positive=positive)
 

@@ -39,7 +39,7 @@ def usual_metrics(
     predicted, classes = metrics.probabilities(z + offsets).argmax(axis=1), max(2, z.shape[1])
     hits, actual = np.bincount(y, weights * (predicted == y), classes), np.bincount(y, weights, classes)
     chosen = np.bincount(predicted, weights, classes)
-    found = {"accuracy": hits.sum() / actual.sum()}
+    found: dict[str, float] = {"accuracy": hits.sum() / actual.sum()}
     if np.count_nonzero(actual) > 1:
         counted = actual > 0 if classes > 2 else [positive]
         found["roc_auc"] = 1 - metrics.auc_error(z, y, weights, positive)

@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
+lazy from sklearn import datasets
 
 from sweeps.errors import SweepsError, suggest
 
@@ -29,8 +30,6 @@ def find_builtin(path: str) -> Builtin:
 
 def _from_scikit_learn(name: str, target: str, task: Task, **options: bool) -> Builtin:
     def load() -> pd.DataFrame:
-        from sklearn import datasets
-
         data = getattr(datasets, f"load_{name}")(**options)
         labels = data.target_names[data.target] if "target_names" in data else data.target
         return pd.DataFrame(data.data, columns=data.feature_names).assign(**{target: labels})

@@ -96,7 +96,7 @@ def _undecodable(path: Path) -> SweepsError:
     )
 
 
-def _choose_dialect(file: "_File", lines: list[str], request: Request) -> "_File":
+def _choose_dialect(file: _File, lines: list[str], request: Request) -> _File:
     """The separator and escapes that show the most expected names, and then give the most even rows."""
     text = "".join(lines[: np.clip(2**16 * len(lines) // sum(map(len, lines)), 5, 200)])
     stated, stored = request.options.separator, request.stored.separator or ""

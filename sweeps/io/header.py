@@ -47,7 +47,7 @@ def find_table(
             assert batch is not None
             is_filler = _is_filler(batch, header if has_header else None)
             if is_filler.any():
-                left_out, first = left_out + is_filler.sum(), first or batch.row_numbers[is_filler][0]
+                left_out, first = left_out + int(is_filler.sum()), first or batch.row_numbers[is_filler][0]
                 what = "that held nothing, a comment or the header again"
                 notes["filler"] = f"Left out {pluralize(left_out, 'row')} {what}, from row {first} on."
             batch = batch.filter(~is_filler)

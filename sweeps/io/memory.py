@@ -133,5 +133,5 @@ def _plain(column: pa.Array) -> pa.Array:
     return column.cast(pa.large_string()) if pa.types.is_string_view(column.type) else column
 
 
-def _as_written(series: "pd.Series[Any]") -> pa.Array:
+def _as_written(series: pd.Series[Any]) -> pa.Array:
     return pa.array(list(map(str, series.astype(object))), pa.large_string(), mask=series.isna().to_numpy())

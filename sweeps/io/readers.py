@@ -12,19 +12,23 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from tempfile import mkdtemp
-from typing import Any, TypeAlias
+from typing import Any
 from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+lazy from pyarrow import dataset
+lazy from scipy.sparse import load_npz
 
 from sweeps import system
 from sweeps.errors import SweepsError, suggest
 from sweeps.io.memory import flatten, open_arrow, open_memory
 from sweeps.io.source import Batch, Request, Source, check_memory
+lazy from sweeps.io.delimited import COMPRESSIONS, open_delimited, read_sample
+lazy from sweeps.io.workbook import open_workbook  # a served model does not have its library
 
-Input: TypeAlias = Any  # a path, a Source, or any table that `open_memory` takes
+type Input = Any  # a path, a Source, or any table that `open_memory` takes
 
 PARQUET = (".parquet", ".pq")
 JSON_LINES = (".jsonl", ".ndjson")
@@ -38,8 +42,6 @@ def open_source(rows: Input, request: Request) -> Source:
     if not isinstance(rows, str | os.PathLike):
         return open_rows(rows)
     # Imported here, so that a model that is served rows in memory does not require its libraries.
-    from sweeps.io.delimited import COMPRESSIONS, open_delimited
-
     path = Path(rows).expanduser()
     if not path.exists():
         neighbours = sorted(file.name for file in path.parent.glob("*") if file.is_file())
@@ -72,7 +74,6 @@ def file_name(rows: Input) -> str | None:
 
 def _open_parquet(path: Path, request: Request) -> Source:
     """One file, or all those in a folder. Subfolders named like `year=2024` add a column."""
-    from pyarrow import dataset  # not needed for an ordinary CSV
 
     @contextmanager
     def explained() -> Iterator[None]:
@@ -107,8 +108,6 @@ def _open_parquet(path: Path, request: Request) -> Source:
 
 
 def _open_json_lines(path: Path, request: Request) -> Source:
-    from sweeps.io.delimited import COMPRESSIONS, read_sample
-
     sample, rows = read_sample(path)
     keys = sample.count(b'":') // (sample.count(b"\n") + 1) + 1
     check_memory(rows, keys, system.available_memory(), held=rows * keys * 40)  # as Python's objects
@@ -126,8 +125,6 @@ def _open_json_lines(path: Path, request: Request) -> Source:
 
 
 def _open_workbook(path: Path, request: Request) -> Source:
-    from sweeps.io.workbook import open_workbook  # a served model does not have its library
-
     return open_workbook(path, request)
 
 
@@ -158,8 +155,6 @@ def _open_numpy(path: Path, request: Request) -> Source:
             f"{path} is damaged or holds Python objects. Save numbers or text in it."
         ) from error
     if {"format", "shape", "data"} <= arrays.keys():
-        from scipy.sparse import load_npz
-
         return open_memory(load_npz(path))
     if len(arrays) == 1:
         return open_memory(*arrays.values())

@@ -36,7 +36,7 @@ class Batch(NamedTuple):
     columns: list[pa.Array]
     row_numbers: RowNumbers
 
-    def filter(self, wanted: NDArray[np.bool_]) -> "Batch":
+    def filter(self, wanted: NDArray[np.bool_]) -> Batch:
         if wanted.all():
             return self
         mask = pa.array(wanted)
@@ -67,10 +67,10 @@ class Source:
     settings: dict[str, Any] = field(default_factory=dict)  # the fields of ReadingSpec that were decided
     notes: dict[str, str] = field(default_factory=dict)  # by topic; complete once the batches are read
 
-    def rename(self, names: list[str]) -> "Source":
+    def rename(self, names: list[str]) -> Source:
         return replace(self, names=names, types=dict(zip(names, self.types.values(), strict=False)))
 
-    def select(self, names: list[str]) -> "Source":
+    def select(self, names: list[str]) -> Source:
         """These columns, in this order."""
         positions = list(map({name: index for index, name in enumerate(self.names)}.__getitem__, names))
 

@@ -11,6 +11,7 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+lazy import pyarrow.parquet as pq
 
 from sweeps.errors import SweepsError
 from sweeps.files import atomic_write
@@ -51,8 +52,6 @@ def _write_file(chunks: Iterable[pd.DataFrame], path: Path, name: str) -> None:
 
 
 def _write_parquet(chunks: Iterable[pd.DataFrame], path: Path) -> None:
-    import pyarrow.parquet as pq  # not needed for an ordinary CSV
-
     tables = (pa.Table.from_pandas(chunk, preserve_index=False).replace_schema_metadata() for chunk in chunks)
     first = next(tables, pa.table({}))
     with pq.ParquetWriter(path, first.schema) as writer:
@@ -70,7 +69,7 @@ def _to_csv(chunks: Iterable[pd.DataFrame], separator: str) -> Iterator[str]:
         yield "\n".join([*pc.binary_join_element_wise(*columns, separator).to_pylist(), ""])
 
 
-def _cells(column: "pd.Series[Any]", separator: str) -> pa.Array:
+def _cells(column: pd.Series[Any], separator: str) -> pa.Array:
     if pd.api.types.is_any_real_numeric_dtype(column):
         return pa.array(column).cast(pa.string()).fill_null("")
     codes, distinct = column.astype("string").factorize()

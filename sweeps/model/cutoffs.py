@@ -20,11 +20,11 @@ class Costs(NamedTuple):
     alarm: float
 
     @classmethod
-    def parse(cls, given: Any) -> "Costs":
+    def parse(cls, given: Any) -> Costs:
         """From `"10:1"` or `(10, 1)`."""
         try:
             costs = cls(*map(float, given.split(":") if isinstance(given, str) else given))
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             costs = cls(0, 0)
         if not all(0 < cost < inf for cost in costs):
             rule = "the cost of a miss and that of a false alarm, both above 0"

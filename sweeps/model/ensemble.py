@@ -98,7 +98,7 @@ class Ensemble:
         networks = sum(prediction_seconds(self._architecture(each), 1) for each in chosen)
         return networks + PREPROCESSING_SECONDS * sum(layout.columns for layout in layouts)
 
-    def reduced(self, row_seconds: float) -> "Ensemble":
+    def reduced(self, row_seconds: float) -> Ensemble:
         """As many of its networks as this time pays for: one of each leading trial, and then the others."""
         totals: dict[int, float] = defaultdict(float)
         ranks, copies = [], Counter[int]()
@@ -128,7 +128,7 @@ class Ensemble:
         return arrays
 
     @classmethod
-    def from_arrays(cls, arrays: Mapping[str, Array], prefix: str = "", texts: int = 0) -> "Ensemble":
+    def from_arrays(cls, arrays: Mapping[str, Array], prefix: str = "", texts: int = 0) -> Ensemble:
         stored = Structure.model_validate_json(arrays[f"{prefix}ensemble"].tobytes())
         count = 1 + max(each.preprocessor for each in stored.networks)
         fitted = [Preprocessor.from_arrays(arrays, f"{prefix}preprocessors/{k}", texts) for k in range(count)]

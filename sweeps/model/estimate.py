@@ -5,6 +5,7 @@ from math import exp, sqrt
 from typing import NamedTuple
 
 import numpy as np
+lazy from scipy.special import stdtrit  # Student's t
 
 from nncore.arrays import Array
 from sweeps.evaluate.metrics import Metric
@@ -21,7 +22,7 @@ class Estimate(NamedTuple):
     error: float
     interval: tuple[float, float]
 
-    def of_final_model(self, variance_share: float) -> "Estimate":
+    def of_final_model(self, variance_share: float) -> Estimate:
         """`variance_share` is the share of the dev error that is not train error."""
         low, high = self.interval
         return self._replace(interval=(low * (1 - FINAL_GAIN - GAP_GAIN * variance_share), high))
@@ -63,6 +64,4 @@ def estimate_from_periods(errors: Sequence[float], training_rows: Sequence[int],
 
 def t_quantile(freedom: int, confidence: float = CONFIDENCE) -> float:
     """How many standard errors an interval reaches to either side."""
-    from scipy.special import stdtrit  # Student's t
-
     return float(stdtrit(freedom, (1 + confidence) / 2))

@@ -61,7 +61,7 @@ class Intervals(NamedTuple):
         return arrays
 
     @classmethod
-    def from_arrays(cls, arrays: Mapping[str, Array], prefix: str) -> "Intervals":
+    def from_arrays(cls, arrays: Mapping[str, Array], prefix: str) -> Intervals:
         scales = (Ensemble.from_arrays(arrays, f"{prefix}{k}/") for k in range(arrays[f"{prefix}scales"]))
         return cls(tuple(scales), arrays[f"{prefix}errors"])
 
@@ -96,7 +96,7 @@ def fit_intervals(data: Dataset, rows: Rows, predictions: Array, gain: float) ->
     )
     ensembles, held_out = zip(*map(_cross_validate, tables), strict=True)
     exponents = min(product(EXPONENTS, repeat=2), key=lambda each: _loss(sizes, each @ np.log(held_out)))
-    scales = tuple(map(_to_the_power, ensembles, exponents))
+    scales = tuple(map(_to_the_power, ensembles, exponents, strict=True))
     return Intervals(scales, np.sort(errors / np.exp(exponents @ np.log(held_out))) * (1 - gain))
 
 
@@ -119,7 +119,9 @@ def _cross_validate(data: Dataset) -> tuple[Ensemble, Array]:
         *(fit_transform(data, k, Encoding.of(recipe), None) for k in range(FOLDS)), strict=True
     )
     targets, ys = zip(*(fit_target(data, fold.train, recipe, None) for fold in data.folds), strict=True)
-    trained = train(recipe, list(map(Examples, inputs, ys, (each.layout(0) for each in preprocessors))))
+    trained = train(
+        recipe, list(map(Examples, inputs, ys, (each.layout(0) for each in preprocessors), strict=True))
+    )
     networks = tuple(
         Network(trial=0, fold=k, factor=1, recipe=recipe, preprocessor=k, target=targets[k])
         for k in range(FOLDS)

@@ -37,7 +37,7 @@ class Options(NamedTuple):
     positive: str | None = None
 
     @classmethod
-    def checked(cls, interval: Any, reasons: Any, cost: Any, threshold: Any, positive: Any) -> "Options":
+    def checked(cls, interval: Any, reasons: Any, cost: Any, threshold: Any, positive: Any) -> Options:
         if interval is not None and not (isinstance(interval, Real) and 0 < float(interval) < 1):
             raise SweepsError(
                 f"{option('interval')} must lie between 0 and 1, as 0.9 does; got {interval!r}."

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+lazy from scipy.optimize import nnls
 
 from nncore.arrays import Array
 from sweeps.data.dataset import Dataset, subsample
@@ -38,11 +39,11 @@ class OutOfFold(NamedTuple):
     weights: Array
     metric: Metric
 
-    def rows(self, chosen: Array) -> "OutOfFold":
+    def rows(self, chosen: Array) -> OutOfFold:
         outputs = self.centered_outputs[:, chosen]
         return self._replace(centered_outputs=outputs, y=self.y[chosen], weights=self.weights[chosen])
 
-    def trials(self, chosen: Array | slice) -> "OutOfFold":
+    def trials(self, chosen: Array | slice) -> OutOfFold:
         return self._replace(centered_outputs=self.centered_outputs[chosen])
 
     def combine(self, blend: Blend) -> Array:
@@ -178,8 +179,6 @@ def derivatives(oof: OutOfFold, u: Array, weights: Array) -> tuple[Array, Array]
 
 def _solve(hessian: Array, linear: Array, count: int) -> Array:
     """The x that minimises x·hessian·x/2 − linear·x. Its first `count` values are not negative."""
-    from scipy.optimize import nnls
-
     # The bias is free, so it is eliminated: bias = free − coupling·factors.
     solved = np.linalg.lstsq(
         hessian[count:, count:], np.column_stack([hessian[count:, :count], linear[count:]])

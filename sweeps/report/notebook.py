@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from html import escape
 
+lazy from IPython.display import DisplayHandle
+
 from sweeps.diagnosis.verdict import Diagnosis
 from sweeps.report.terminal import LEADERBOARD_HEADERS, describe_study, leaderboard_cells, result_rows
 from sweeps.store.record import Record
@@ -32,8 +34,6 @@ class ProgressLine:
     """One output that is updated in place. It needs no widgets."""
 
     def __init__(self) -> None:
-        from IPython.display import DisplayHandle
-
         self._handle = DisplayHandle()
         self._handle.display(self._content(0, "training the first trial"), raw=True)
 

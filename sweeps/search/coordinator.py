@@ -45,7 +45,7 @@ class Policy(NamedTuple):
     recipes: Sequence[Params] = ()
 
     @classmethod
-    def checked(cls, sampler: Any, pruner: Any) -> "Policy":
+    def checked(cls, sampler: Any, pruner: Any) -> Policy:
         for name, given, kind in (("sampler", sampler, BaseSampler), ("pruner", pruner, BasePruner)):
             if not isinstance(given, kind | None):
                 raise SweepsError(f"{name} must be an instance of Optuna's {kind.__name__}; got {given!r}.")

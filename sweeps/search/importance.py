@@ -32,7 +32,7 @@ def importance(record: Record) -> dict[str, float]:
     better = np.flatnonzero(is_better)
     if len(better) < 2:
         return {}
-    with warnings.catch_warnings(action="ignore"):  # it is experimental in Optuna 4
+    with warnings.catch_warnings(action="ignore"):  # `normalize` is experimental
         study = memory_study()
         for index in (*better, *np.flatnonzero(~is_better)[: 8 * len(better)]):
             varied = record.setup.varied(trials[index])

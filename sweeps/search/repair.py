@@ -53,7 +53,7 @@ def repair_trials(
     for trial in lost:
         try:
             results = [future.result()[0][0] for future in futures.pop(0)]
-        except (WorkerDiedError, MemoryError):
+        except WorkerDiedError, MemoryError:
             raise SweepsError(f"A worker died. If memory is short, use fewer {option('workers')}.") from None
         save_candidate(
             folder, trial, [each.dev_outputs for each in results], [each.weights for each in results]

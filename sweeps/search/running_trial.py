@@ -89,7 +89,7 @@ class RunningTrial:
         stage: Stage,
         outcome: Sequence[FoldResult] | Failure,
         seconds: float,
-        should_prune: Callable[["RunningTrial"], bool],
+        should_prune: Callable[[RunningTrial], bool],
     ) -> None:
         """Takes a stage's results, or the reason that it has none."""
         self._outcomes[stage] = outcome

@@ -30,7 +30,7 @@ def read_archive(path: Path, remedy: str) -> Iterator[Mapping[str, Array]]:
             if archive["format"] > FORMAT:
                 raise newer_format(path, int(archive["format"]), FORMAT)
             yield archive
-    except (SweepsError, PermissionError):
+    except SweepsError, PermissionError:
         raise
     except FileNotFoundError as error:
         raise SweepsError(f"{path} is missing. {remedy}") from error

@@ -95,7 +95,7 @@ class Database:
         path, log = self.folder.database, self.folder.database_logs[0]
         # Reading a write-ahead log needs an index file beside it, which a read-only disk cannot make.
         mode = "mode=rw" if _is_writable(path) else "mode=ro" if log.exists() else "immutable=1"
-        return sqlite3.connect(f"{path.as_uri()}?{mode}", SQLITE_BUSY_SECONDS, uri=True)
+        return sqlite3.connect(f"{path.as_uri()}?{mode}", timeout=SQLITE_BUSY_SECONDS, uri=True)
 
     def _connect_to_server(self, url: URL) -> Any:
         try:
@@ -130,7 +130,7 @@ def _is_writable(path: Path) -> bool:
 def _server_url(address: str) -> URL:
     try:
         url = make_url(address)
-    except (ArgumentError, ValueError):
+    except ArgumentError, ValueError:
         url = None
     if url is None or url.get_backend_name() != "postgresql":
         form = "postgresql+psycopg://USER:PASSWORD@HOST/DATABASE"

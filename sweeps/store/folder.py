@@ -102,10 +102,10 @@ class StudyFolder:
         pattern = rf"{version or '[0-9]+'}-(evaluate|explain)-[0-9a-z]+\.json"
         return sorted(path for path in self.path.glob("analyses/*") if re.fullmatch(pattern, path.name))
 
-    def refit(self, name: str) -> "StudyFolder":
+    def refit(self, name: str) -> StudyFolder:
         return StudyFolder(self.path, name, REFITS)
 
-    def refits(self) -> list["StudyFolder"]:
+    def refits(self) -> list[StudyFolder]:
         return study_folders(self.path, REFITS)
 
     def trial_positions(self) -> list[int]:
@@ -134,7 +134,7 @@ class StudyFolder:
             stored = json.loads(self.manifest.read_bytes())
             if stored["format"] <= FORMAT:
                 return Manifest(stored["id"], stored["name"], tuple(stored["tables"]))
-        except (ValueError, KeyError, TypeError):
+        except ValueError, KeyError, TypeError:
             raise SweepsError(
                 f"{self.manifest} is damaged. Delete it; the next run writes a new one."
             ) from None

@@ -21,6 +21,7 @@ from sweeps.store.folder import ARRAYS, FORMAT, REQUIRED_ARRAYS, StudyFolder
 from sweeps.store.record import Record, Setup
 from sweeps.store.schema_migration import upgrade_schema
 from sweeps.store.snapshot import SPLIT_ARRAYS, load_snapshot, stored_checksum
+lazy from sweeps.data.table import Table
 
 Json = dict[str, Any]
 
@@ -166,8 +167,6 @@ def _may_match_fingerprint(folder: StudyFolder, setup: Setup) -> bool:
     """Format 1 had no checksums, but the table's fingerprint usually shows whether its rows are intact."""
     if setup.spec.data.order_by or setup.spec.data.class_weight == "balanced":
         return True  # the fingerprint covers values that the snapshot does not hold
-    from sweeps.data.table import Table
-
     data = load_snapshot(folder.data)
     tables = (
         Table(setup.table, data.features, data.y, data.weights, data.groups, test_rows=supplied)

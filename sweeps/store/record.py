@@ -190,11 +190,11 @@ class Record(Stored):
     reference: Reference | None = None
     results: tuple[Result, ...] = ()  # by version
 
-    def changed(self, **parts: Any) -> "Record":
+    def changed(self, **parts: Any) -> Record:
         """A copy with other parts. Unlike `model_copy`, it carries no cached ranking over."""
         return Record(**{name: getattr(self, name) for name in Record.model_fields} | parts)
 
-    def as_of(self, version: int) -> "Record":
+    def as_of(self, version: int) -> Record:
         """The record as it was when that model version was shipped."""
         results = [result for result in self.results if result.version <= version]
         if not results or results[-1].version != version:

@@ -41,7 +41,7 @@ def load_snapshot(path: Path, checksums: dict[str, int] | None = None) -> Datase
         n_classes=int(arrays["classes"][0]),
         weights=arrays.get("weights"),
         groups=arrays.get("groups"),
-        folds=tuple(map(Fold, parts[::2], parts[1::2])),
+        folds=tuple(map(Fold, parts[::2], parts[1::2], strict=True)),
         test=arrays["test"],
         positions=arrays.get("positions"),
     )
@@ -82,7 +82,7 @@ def _to_arrays(data: Dataset) -> dict[str, Array]:
 def _load(path: Path, name: str) -> Array | None:
     try:
         return np.asarray(np.load(path / f"{name}.npy", mmap_mode="r", allow_pickle=False))
-    except (FileNotFoundError, EOFError, ValueError, SyntaxError, TokenError):
+    except FileNotFoundError, EOFError, ValueError, SyntaxError, TokenError:
         return None
 
 

@@ -11,15 +11,17 @@ from functools import cache
 from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from urllib.parse import unquote, urlsplit
 from uuid import uuid4
 
+lazy import mlflow
+lazy import requests
+lazy from filelock import FileLock
+lazy from mlflow import MlflowClient
+
 from sweeps.errors import SweepsError, option
 from sweeps.files import atomic_write, remove_drafts
-
-if TYPE_CHECKING:
-    from mlflow import MlflowClient
 
 DATABASE = Path("mlruns/mlflow.db")  # from the project's folder
 LOCAL_URI = f"sqlite:///{DATABASE.as_posix()}"
@@ -33,7 +35,7 @@ class Destination:
     login: tuple[str, str] | None = field(default=None, repr=False)
 
     @classmethod
-    def parse(cls, root: Path, uri: str | None) -> "Destination":
+    def parse(cls, root: Path, uri: str | None) -> Destination:
         if uri is None:
             return cls(root.absolute())
         try:
@@ -64,7 +66,7 @@ class Destination:
         return version("mlflow")
 
     def import_mlflow(self) -> None:
-        """Writes nothing, unlike `prepare`, for which an older MLflow makes a folder."""
+        """Writes nothing, unlike `prepare`, as bad input must leave no folder behind."""
         self._set_up_process()
         import_module("mlflow")
 
@@ -88,9 +90,7 @@ class Destination:
             MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR="false",
         )
 
-    def connect(self) -> "MlflowClient":
-        import mlflow
-
+    def connect(self) -> MlflowClient:
         uri = self.url or _open_local_store()
         mlflow.set_tracking_uri(uri)  # uploads and the registry go by these, not by the client's
         mlflow.set_registry_uri(uri)
@@ -99,8 +99,6 @@ class Destination:
 
 def _server_version(url: str) -> str:
     """Also finds out that a server is down, sooner than importing MLflow would."""
-    import requests
-
     user, password, token = (os.getenv(f"MLFLOW_TRACKING_{key}") for key in ("USERNAME", "PASSWORD", "TOKEN"))
     login: dict[str, Any] = {"headers": {"Authorization": f"Bearer {token}"} if token else {}}
     login["auth"] = (user.encode(), (password or "").encode()) if user else None
@@ -117,8 +115,6 @@ def _open_local_store() -> str:
 
     Left to itself, MLflow creates and migrates a store in place, where a kill or a second process breaks it.
     """
-    from filelock import FileLock
-
     checked = DATABASE.with_name(".checked-by-mlflow")
     with FileLock(DATABASE.with_name(".lock")):
         if not DATABASE.exists() or not DATABASE.stat().st_size:
@@ -153,8 +149,6 @@ def _empty_store() -> bytes:
 
 def _open_in_memory(database: Path | str) -> bytes | None:
     """Lets MLflow open a copy of a database. Returns the copy's content if MLflow changed it."""
-    from mlflow import MlflowClient
-
     uri = f"file:{uuid4().hex}?mode=memory&cache=shared"
     with closing(sqlite3.connect(database)) as original, closing(sqlite3.connect(uri, uri=True)) as copy:
         original.backup(copy)

@@ -9,6 +9,7 @@ from typing import Any
 
 import mlflow
 from mlflow.store.artifact.local_artifact_repo import LocalArtifactRepository
+lazy from sqlalchemy import make_url  # which mlflow-skinny lacks, and needs only for a database
 
 # Models that nn-sweeps 0.1 logged put their own copy of our packages first on the path. Importing this
 # module has settled where `sweeps` comes from, so `nncore` must come from the same place.
@@ -18,7 +19,6 @@ MARKER = ".nn-sweeps"  # in each folder of mlruns/ that holds a study's artifact
 
 
 def open_artifacts(uri: str, **options: Any) -> LocalArtifactRepository:
-    """Which options MLflow passes, and takes, depends on its version."""
     uri = relocate(uri, options.get("tracking_uri") or mlflow.get_tracking_uri())
     return LocalArtifactRepository(uri, **options)
 
@@ -28,7 +28,5 @@ def relocate(uri: str, tracking_uri: str) -> str:
     _, in_mlruns, rest = uri.rpartition("/mlruns/")
     if not in_mlruns or not tracking_uri.startswith("sqlite:///"):
         return uri
-    from sqlalchemy import make_url  # which mlflow-skinny lacks, and needs only for a database
-
     mlruns = Path(make_url(tracking_uri).database or "").absolute().parent
     return f"{mlruns.as_uri()}/{rest}" if (mlruns / rest.partition("/")[0] / MARKER).exists() else uri

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from functools import cached_property, partial
-from typing import TypeVar
 from uuid import uuid4
 
 from filelock import FileLock
@@ -24,8 +23,6 @@ from sweeps.tracking.pyfunc import requirements
 from sweeps.tracking.runs import LEADERS, SUMMARY, milliseconds, run_name
 from sweeps.tracking.tags import OWNER_TAG, STUDY_TAG, TRIAL_TAG, Tags, tag_updates
 from sweeps.tracking.views import experiment_tags, view_link
-
-T = TypeVar("T")
 
 WRITER_TAG = "mlflow.sweeps.writer"  # changes when another process has written to the experiment
 PAGE_SIZE = 250  # few enough for a slow server to answer in time
@@ -213,7 +210,7 @@ def _given_name(tags: Tags, study_id: str) -> str | None:
     return name if owner == study_id else None
 
 
-def _all_pages(search: Callable[..., PagedList[T]]) -> Iterator[T]:
+def _all_pages[T](search: Callable[..., PagedList[T]]) -> Iterator[T]:
     yield from (page := search(max_results=PAGE_SIZE))
     while page.token:
         yield from (page := search(max_results=PAGE_SIZE, page_token=page.token))

@@ -30,7 +30,9 @@ def save_pyfunc(scratch: Path, model_file: Path, table: Schema, model_id: str, r
     module.write_text('__path__ = [__file__.removesuffix(".py") + ".zip"]\n')
     with ZipFile(code, "w", ZIP_DEFLATED, compresslevel=1) as archive:
         for path, source in _sources().items():
-            archive.writestr(path, re.sub(r"(?m)^( *from )(nncore|sweeps)\b", rf"\1{package}.\2", source))
+            archive.writestr(
+                path, re.sub(r"(?m)^( *(?:lazy )?from )(nncore|sweeps)\b", rf"\1{package}.\2", source)
+            )
     save_model(
         scratch / "model",
         loader_module=f"{package}.{LOADER}",
@@ -47,19 +49,18 @@ def save_pyfunc(scratch: Path, model_file: Path, table: Schema, model_id: str, r
 def requirements() -> list[str]:
     """MLflow and the libraries that the loader's modules import, at their installed versions.
 
-    Our modules that are imported only inside a function, such as the readers of files, are not followed.
+    Our modules that are imported lazily, such as the readers of files, are not followed.
     """
     modules, libraries = [LOADER], set()
     for module in modules:  # which grows meanwhile
         path = module.replace(".", "/")
         source = _sources().get(f"{path}.py") or _sources().get(f"{path}/__init__.py", "")
-        source = re.sub(r"(?m)^if TYPE_CHECKING:.*\n(?: .*\n|\n)*", "", source)
-        for indent, imported, name in re.findall(
-            r"(?m)^( *)(?:from|import) ([\w.]+)(?: import (\w+))?", source
+        for lazy, imported, name in re.findall(
+            r"(?m)^(lazy )?(?:from|import) ([\w.]+)(?: import (\w+))?", source
         ):
             if (package := imported.partition(".")[0]) not in PACKAGES:
                 libraries.add(package)
-            elif not indent:
+            elif not lazy:
                 modules += {imported, f"{imported}.{name}"}.difference(modules)
     names = {owners[0] for package, owners in packages_distributions().items() if package in libraries}
     return [f"{name}=={version(name)}" for name in sorted({"mlflow", *names})]

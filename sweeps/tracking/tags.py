@@ -13,7 +13,7 @@ STUDY_TAG, TRIAL_TAG, NOTE_TAG = "study_id", "trial", "mlflow.note.content"
 # MLflow's pages hide tags that start with "mlflow.", so nobody edits these.
 OWNER_TAG = "mlflow.sweeps.owner"
 CHECKSUMS_TAG, PENDING_TAG = "mlflow.sweeps.checksums", "mlflow.sweeps.pending"
-MAX_NOTE_LENGTH = 5000  # MLflow 3.1 cuts a longer one
+MAX_NOTE_LENGTH = 5000  # a team's server may be as old as MLflow 3.1, which cuts a longer one
 
 # nn-sweeps 0.1 stored one checksum of all of a run's tags, in this order, and none for an experiment.
 OLD_CHECKSUM_TAG = "mlflow.sweeps.stamp"

@@ -11,7 +11,7 @@ from copy import copy
 from functools import cache
 from pathlib import Path
 from threading import Event, Lock, Thread
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from sweeps.errors import SweepsError
 from sweeps.files import write_text
@@ -19,10 +19,8 @@ from sweeps.formatting import format_command, join_words, pluralize
 from sweeps.store.folder import StudyFolder
 from sweeps.tracking.destination import Destination
 from sweeps.workers.pool import ProcessPool
-
-if TYPE_CHECKING:
-    from sweeps.store.record import Record
-    from sweeps.tracking.projection import Projection
+lazy from sweeps.store.record import Record
+lazy from sweeps.tracking.projection import Projection
 
 MAX_SECONDS = 600  # for MLflow to catch up at the end of a command
 PAUSE_SECONDS, RETRY_SECONDS = 0.5, 10.0
@@ -64,13 +62,13 @@ class Tracker:
         cost = FINISH_COST + VERDICT_COST * trials + max(trials - self._trials, 0)
         return 0 if self._error else cost * self._trial_seconds
 
-    def update(self, record: "Record") -> None:
+    def update(self, record: Record) -> None:
         """Returns at once. Only the latest record counts, as each holds all the earlier ones."""
         if not self._record:
             self._save_state()  # so that `sweeps sync` knows the server even after a kill
         self._record = record
 
-    def finish(self, record: "Record", timeout: float | None) -> str | None:
+    def finish(self, record: Record, timeout: float | None) -> str | None:
         """Delivers the rest. If that fails or takes too long, returns a warning that says what is missing."""
         self._record = record
         self._finishing.set()
@@ -132,7 +130,7 @@ class Tracker:
                     self._start_process()
         return last_step is not None
 
-    def _warning(self, record: "Record", cause: str) -> str:
+    def _warning(self, record: Record, cause: str) -> str:
         trials, url, login = len(record.trials) - self._trials, self.destination.url, self.destination.login
         missing = [pluralize(trials, "trial")] if trials > 0 else []
         missing += [f"model {each}" for each in self._folder.model_versions() if each not in self._models]
@@ -157,13 +155,13 @@ def preload(root: Path) -> ProcessPool:
     return pool
 
 
-def sync(folder: StudyFolder, record: "Record", tracking_uri: str | None = None) -> str:
+def sync(folder: StudyFolder, record: Record, tracking_uri: str | None = None) -> str:
     """Delivers what MLflow lacks of a study, by default to where its last run logged. Returns the address."""
     with _synced(folder, record, tracking_uri) as tracker:
         return str(tracker.destination)
 
 
-def register(folder: StudyFolder, record: "Record", model_name: str, tracking_uri: str | None = None) -> str:
+def register(folder: StudyFolder, record: Record, model_name: str, tracking_uri: str | None = None) -> str:
     """Delivers the study, adds `record.result` to MLflow's registry, and returns its address there."""
     if not record.result:
         raise SweepsError(f"Study {folder.name!r} has no model yet. Let a run of it end first.")
@@ -176,7 +174,7 @@ def register(folder: StudyFolder, record: "Record", model_name: str, tracking_ur
 
 @contextmanager
 def syncing_after(
-    folder: StudyFolder, read_record: Callable[[], "Record"], warn: Callable[[str], None]
+    folder: StudyFolder, read_record: Callable[[], Record], warn: Callable[[str], None]
 ) -> Iterator[None]:
     """Delivers what the block adds to a study, if its runs log to MLflow. MLflow loads meanwhile."""
     if not folder.tracking_state.exists():
@@ -189,7 +187,7 @@ def syncing_after(
 
 
 @contextmanager
-def _synced(folder: StudyFolder, record: "Record", tracking_uri: str | None) -> Iterator[Tracker]:
+def _synced(folder: StudyFolder, record: Record, tracking_uri: str | None) -> Iterator[Tracker]:
     uri = _read_state(folder)["tracking_uri"] if tracking_uri is None else tracking_uri
     with closing(Tracker(folder, uri, remember=False)) as tracker:
         if warning := tracker.finish(record, None):
@@ -214,8 +212,6 @@ def call_projection(destination: Destination, folder: StudyFolder, method: str, 
 
 
 @cache
-def _projection(destination: Destination, folder: StudyFolder) -> "Projection":
+def _projection(destination: Destination, folder: StudyFolder) -> Projection:
     mlflow_version = destination.prepare()  # which must come before MLflow's import
-    from sweeps.tracking.projection import Projection
-
     return Projection(destination, folder, mlflow_version)

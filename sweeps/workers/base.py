@@ -4,11 +4,9 @@ import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol
 
 from sweeps.data.dataset import Dataset
-
-T = TypeVar("T")
 
 
 class Timing(NamedTuple):
@@ -26,7 +24,7 @@ class Workers(Protocol):
     def share(self, snapshot: Path) -> None:
         """Makes the study's data the first argument of every task."""
 
-    def submit(self, rank: float, task: Callable[..., T], *args: Any) -> Future[tuple[T, Timing]]:
+    def submit[T](self, rank: float, task: Callable[..., T], *args: Any) -> Future[tuple[T, Timing]]:
         """The result and the time it took, or WorkerDiedError. The lowest rank runs first."""
 
     def abandon(self, future: Future[Any]) -> None:
@@ -38,6 +36,6 @@ class Workers(Protocol):
     def close(self) -> None: ...
 
 
-def timed(data: Dataset, task: Callable[..., T], *args: Any) -> tuple[T, Timing]:
+def timed[T](data: Dataset, task: Callable[..., T], *args: Any) -> tuple[T, Timing]:
     wall, cpu = time.perf_counter(), time.thread_time()
     return task(data, *args), Timing(time.perf_counter() - wall, time.thread_time() - cpu)

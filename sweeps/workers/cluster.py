@@ -13,18 +13,16 @@ from concurrent.futures import CancelledError, Future
 from functools import cache, lru_cache
 from pathlib import Path
 from threading import Lock
-from typing import Any, TypeVar
+from typing import Any
 
 from threadpoolctl import threadpool_limits
+lazy from distributed import KilledWorker
 
 import nncore
-import sweeps
 from sweeps.errors import SweepsError, option
 from sweeps.store.snapshot import load_snapshot
 from sweeps.workers.base import Timing, timed
 from sweeps.workers.pool import WorkerDiedError, run_pickled
-
-T = TypeVar("T")
 
 CONNECT_SECONDS = 20  # for the scheduler, and then for its first worker
 RECOUNT_SECONDS, FETCH_SECONDS = 1.0, 10.0
@@ -69,9 +67,7 @@ class ClusterWorkers:
             warnings.filterwarnings("ignore", "Sending large graph")
             self._data = self._client.submit(bytes, pickle.dumps(load_snapshot(snapshot)), pure=False)
 
-    def submit(self, rank: float, task: Callable[..., T], *args: Any) -> Future[tuple[T, Timing]]:
-        from distributed import KilledWorker
-
+    def submit[T](self, rank: float, task: Callable[..., T], *args: Any) -> Future[tuple[T, Timing]]:
         call = pickle.dumps((timed, (task, *args), {}))
         remote = self._client.submit(self._run, code_checksum(), self._data, call, pure=False, priority=-rank)
         local: Future[tuple[T, Timing]] = Future()
@@ -88,7 +84,7 @@ class ClusterWorkers:
                 succeeded, value = pickle.loads(reply) if reply else (False, _other_code("A new Dask worker"))
             except KilledWorker:
                 succeeded, value = False, WorkerDiedError("died, perhaps for lack of memory")
-            except (CancelledError, OSError):
+            except CancelledError, OSError:
                 succeeded, value = False, _scheduler_gone()
             except Exception as error:
                 succeeded, value = False, error
@@ -115,7 +111,8 @@ class ClusterWorkers:
 @cache
 def code_checksum() -> int:
     """A checksum of this package's source. Two clones can differ under one version number."""
-    files = (path for package in (nncore, sweeps) for path in Path(package.__path__[0]).rglob("*.py"))
+    packages = Path(nncore.__file__).parent, Path(__file__).parents[1]
+    files = (path for package in packages for path in package.rglob("*.py"))
     return sum(zlib.crc32(path.read_text(encoding="utf-8").encode()) for path in files)
 
 

@@ -4,13 +4,11 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from sweeps.store.snapshot import load_snapshot
 from sweeps.workers.base import Timing, timed
 from sweeps.workers.pool import ProcessPool
-
-T = TypeVar("T")
 
 _load_once = cache(load_snapshot)
 
@@ -26,7 +24,7 @@ class LocalWorkers:
     def share(self, snapshot: Path) -> None:
         self._snapshot = snapshot.resolve()
 
-    def submit(self, rank: float, task: Callable[..., T], *args: Any) -> Future[tuple[T, Timing]]:
+    def submit[T](self, rank: float, task: Callable[..., T], *args: Any) -> Future[tuple[T, Timing]]:
         return self._pool.submit_at(rank, _run_on_snapshot, self._snapshot, task, *args)
 
     def abandon(self, future: Future[Any]) -> None:
@@ -39,5 +37,5 @@ class LocalWorkers:
         self._pool.shutdown()
 
 
-def _run_on_snapshot(snapshot: Path, task: Callable[..., T], *args: Any) -> tuple[T, Timing]:
+def _run_on_snapshot[T](snapshot: Path, task: Callable[..., T], *args: Any) -> tuple[T, Timing]:
     return timed(_load_once(snapshot), task, *args)

@@ -16,10 +16,7 @@ from heapq import heappop, heappush
 from itertools import count
 from queue import SimpleQueue
 from threading import Condition, Thread
-from typing import IO, Any, ParamSpec, TypeVar, cast
-
-P = ParamSpec("P")
-T = TypeVar("T")
+from typing import IO, Any, cast
 
 THREAD_SETTINGS = ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 WORKER_ENVIRONMENT = dict.fromkeys(THREAD_SETTINGS, "1") | {
@@ -46,10 +43,12 @@ class ProcessPool(Executor):
         for thread in self._threads:
             thread.start()
 
-    def submit(self, fn: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> Future[T]:
+    def submit[**P, T](self, fn: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> Future[T]:
         return self.submit_at(0, fn, *args, **kwargs)
 
-    def submit_at(self, rank: float, fn: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> Future[T]:
+    def submit_at[**P, T](
+        self, rank: float, fn: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs
+    ) -> Future[T]:
         """Of the waiting tasks, the one with the lowest rank runs first."""
         future: Future[T] = Future()
         with self._changed:
@@ -127,7 +126,7 @@ class ProcessPool(Executor):
         try:
             _send(cast("IO[bytes]", process.stdin), task)
             return _receive(cast("IO[bytes]", process.stdout))
-        except (OSError, EOFError):
+        except OSError, EOFError:
             with suppress(subprocess.TimeoutExpired):
                 process.wait(1)
             code = self._stop(slot)

@@ -61,7 +61,7 @@ def test_matches_scikit_learn_step_for_step(output, optimizer):
 
 
 @pytest.mark.parametrize(
-    ("output", "peer"), [("identity", Ridge(5)), ("sigmoid", LogisticRegression(C=1 / 5, tol=1e-9))]
+    ("output", "peer"), [("identity", Ridge(5)), ("sigmoid", LogisticRegression(alpha=5, tol=1e-9))]
 )
 def test_depth_zero_is_penalised_regression(output, peer):
     data = examples(output=output)

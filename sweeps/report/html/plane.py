@@ -46,7 +46,7 @@ def plane_figures(held: HeldOut, model: Model, data: Dataset) -> list[Figure]:
                 [*regions, dots],
                 layout,
                 where,
-                list(map(Key, table.classes, CLASS_COLORS)),
+                list(map(Key, table.classes, CLASS_COLORS, strict=False)),
             )
         ]
     low, high = np.quantile(y, [0.02, 0.98]).tolist()

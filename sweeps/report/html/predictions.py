@@ -28,7 +28,7 @@ class HeldOut(NamedTuple):
     weights: Array
     decisions: Array  # the class that the model's decision rule picks
 
-    def sample(self) -> "HeldOut":
+    def sample(self) -> HeldOut:
         indices = subsample(np.arange(len(self.rows)), MAX_POINTS)
         return HeldOut(*(each[indices] for each in self))
 

@@ -74,7 +74,6 @@ def test_it_serves_a_copied_projects_own_files_and_stops_on_sigterm(plants, tmp_
     assert "Traceback" not in capfd.readouterr().err
 
 
-@pytest.mark.skipif(version("mlflow").startswith("3.1."), reason="it has no such check")
 def test_it_answers_only_to_its_own_address(dashboard):
     with pytest.raises(HTTPError, match="403"):
         urlopen(

@@ -7,7 +7,6 @@ from zipfile import ZipFile
 import mlflow
 import pandas as pd
 import pytest
-from fastapi import FastAPI
 
 import sweeps
 from sweeps.tracking.pyfunc import requirements, save_pyfunc
@@ -39,8 +38,6 @@ def folder(plants):
 
 @pytest.fixture(scope="module")
 def served(folder, start_mlflow, tmp_path_factory):
-    if mlflow.__version__.startswith("3.1.") and not hasattr(FastAPI, "route"):
-        pytest.skip("this MLflow cannot serve any model with this FastAPI")
     with start_mlflow(
         "models", "serve", "-m", folder, "--env-manager", "local", cwd=tmp_path_factory.mktemp("serving")
     ) as url:
