@@ -22,7 +22,7 @@ dashboard: .venv/installed
 # Tests start hundreds of processes. Under PYTHONDONTWRITEBYTECODE, each would compile the source anew.
 test: .venv/installed-dev
 	@$(BIN)/python -m compileall -q nncore sweeps
-	$(BIN)/pytest -n auto $(ARGS)
+	$(BIN)/pytest -n auto --dist worksteal $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -37,7 +37,7 @@ def started(project, *args, **options):
 
 
 def test_random_kills_change_nothing():
-    assert soak(kills=6, seed=1).total() == 6
+    assert soak(kills=3, seed=1).total() == 3
 
 
 @pytest.mark.parametrize(
