@@ -28,9 +28,11 @@ class Distance:
 
 def distances(centers: Array, x: Array) -> Array:
     """(..., units, inputs) and (..., inputs, rows) to (..., units, rows)."""
+    origin = centers[..., :1, :]  # far from the origin, the three large terms would cancel to rounding errors
+    centers, x = centers - origin, x - origin.mT
     squares = (-2 * centers) @ x
-    squares += np.square(centers).sum(axis=-1, keepdims=True)
-    squares += np.square(x).sum(axis=-2, keepdims=True)
+    squares += np.vecdot(centers, centers)[..., None]
+    squares += np.square(x, out=x).sum(axis=-2, keepdims=True)
     return np.asarray(np.sqrt(squares.clip(MIN_SQUARED_DISTANCE, np.inf, out=squares), out=squares))
 
 

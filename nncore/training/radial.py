@@ -35,8 +35,10 @@ def fit_radial(architecture: Architecture, examples: Examples, rng: np.random.Ge
         raise ValueError("A radial network cannot embed categories. Encode them as numbers or flags.")
     weighted = np.arange(len(examples.y)) if examples.weights is None else np.flatnonzero(examples.weights)
     examples = examples.take(rng.permutation(weighted)[:MAX_ROWS])
-    epochs, variance = min(recipe.epochs, MAX_EPOCHS), examples.x.var(axis=0)
-    std = np.sqrt(np.where((np.arange(len(variance)) < layout.numbers) & (variance > 1e-12), variance, 1))
+    epochs = min(recipe.epochs, MAX_EPOCHS)
+    variance = (examples.x - examples.x[0]).var(axis=0)  # shifted, so that a constant's is exactly zero
+    standardized = 0 if layout.image else layout.numbers  # pixels share one scale
+    std = np.sqrt(np.where((np.arange(len(variance)) < standardized) & (variance > 1e-12), variance, 1))
     snapshots = np.zeros((epochs + 1, architecture.size), examples.x.dtype)
     relevance, penalty = np.ones_like(std), 0.5
     for epoch in range(1, epochs + 1):

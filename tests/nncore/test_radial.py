@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from sklearn.datasets import load_digits
 
 from nncore import Examples, Layout, Recipe, train
 from nncore.losses import REGRESSION_LOSSES
@@ -30,6 +31,21 @@ def test_it_learns_a_smooth_function_by_scaling_up_the_columns_that_matter():
     assert errors[0] < 0.2 and errors[0] < errors[1] / 2
     scale = part(rescaled, "scale")[:, 0]
     assert scale[:2].min() > 3 * scale[2:].max()
+
+
+@pytest.mark.parametrize("offset", [-0.81, 2015.3])
+def test_an_offset_and_a_constant_column_do_no_harm(offset):
+    (x, y), (new_x, new_y) = rows(1200, 0), rows(500, 1)
+    x[:, -1] = new_x[:, -1] = 0
+    assert np.std(fit(x + offset, y).predict(new_x + offset)[:, 0] - new_y) < 0.2
+
+
+def test_pixels_that_are_nearly_always_blank_do_not_drown_the_others():
+    x, y = load_digits(return_X_y=True)
+    x = (x / 8).astype("f")
+    network = fit(x[::2], y[::2], replace(RECIPE, epochs=1), output="softmax", outputs=10, image=(8, 8))
+    assert np.ptp(part(network, "scale")[:64]) == 0
+    assert np.mean(network.predict(x[1::2]).argmax(axis=1) == y[1::2]) > 0.95
 
 
 @pytest.mark.parametrize("classes", [2, 3])
