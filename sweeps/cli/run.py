@@ -39,6 +39,7 @@ lazy from sweeps.tracking.tracker import preload
 @click.option("--model-disk-gb", type=float, help="The most disk for the study's models.  [default: 2]")
 @common.storage
 @click.option("--tracking-uri", metavar="URL", help="An MLflow server to log to, in place of mlruns/.")
+@click.option("--track/--no-track", default=True, help="Log to MLflow, or leave that to `sweeps sync`.")
 @click.option("--scheduler", metavar="ADDRESS", help="A Dask scheduler, as tcp://HOST:PORT.")
 @common.as_json
 def run(source: str | None, as_json: bool, **options: Any) -> None:
@@ -46,16 +47,16 @@ def run(source: str | None, as_json: bool, **options: Any) -> None:
 
     SOURCE is a study file, a table, builtin:NAME or the name of a study. With --from, it may be left out.
     """
-    services = {key: options.pop(key) for key in ("from_study", "storage", "tracking_uri", "scheduler")}
+    services = {
+        key: options.pop(key) for key in ("from_study", "storage", "tracking_uri", "scheduler", "track")
+    }
+    logs_here = services["track"] and not services["tracking_uri"]
     progress = None
 
     def shortcut() -> str | None:
         return format_command("run", progress.resumable) if progress and progress.resumable else None
 
-    with (
-        common.resumable(shortcut),
-        nullcontext() if services["tracking_uri"] else preload(Path.cwd()) as pool,
-    ):
+    with common.resumable(shortcut), preload(Path.cwd()) if logs_here else nullcontext() as pool:
         progress = Progress(shown=True)
         folder, record = run_study(
             Request(source, options, Path.cwd(), common.STARTED, mlflow_pool=pool, **services), progress

@@ -62,7 +62,7 @@ def test_predict_keeps_order_and_identifiers_and_defuses_formulas(studied):
 def test_an_exported_trial_reproduces_its_scores(studied, new_project):
     elsewhere, best = new_project(), studied.json("show", NAME)
     studied.sweeps("export", NAME, "--out", elsewhere.path / "best.toml")
-    [again] = elsewhere.json("run", "best.toml")["trials"]
+    [again] = elsewhere.json("run", "best.toml", "--no-track")["trials"]
     assert again["dev_scores"] == best["trials"][best["best_trial"]]["dev_scores"]
 
 

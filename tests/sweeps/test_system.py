@@ -18,4 +18,5 @@ def test_memory_is_bounded_by_the_tightest_control_group(tmp_path, monkeypatch, 
 
 def test_the_default_number_of_workers_follows_the_limit_on_cores(moons, monkeypatch):
     monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")  # joblib takes the least of this and a container's quota
-    assert ", 1 worker." in moons.sweeps("run", "builtin:xor", "--trials", 1).stderr
+    assert ", 1 worker." in moons.sweeps("run", "builtin:xor", "--trials", 1, "--no-track").stderr
+    assert not (moons.path / "mlruns").exists()

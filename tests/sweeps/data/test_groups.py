@@ -93,6 +93,8 @@ def test_a_study_says_how_it_groups_and_resumes_so(project):
     assert "the rows of each 'patient_id'" in said and "--no-group" in said
     assert project.json("inspect", "t.csv", "--target", "y", "--no-group")["found_group"] is None
     for trials in (1, 2):
-        summary = project.json("run", "t.csv", "--target", "y", "--preset", "plain", "--trials", trials)
+        summary = project.json(
+            "run", "t.csv", "--target", "y", "--preset", "plain", "--trials", trials, "--no-track"
+        )
     assert summary["trial_count"] == 2
     assert "group" in project.refusal("run", "t.csv", "--target", "y", "--no-group")

@@ -20,7 +20,7 @@ optimizer = "sgd"
 
 def with_study(project, rate):
     (project.path / "plane.toml").write_text(STUDY.format(rate=rate))
-    process = project.start("run", "plane.toml", "--workers", 1)
+    process = project.start("run", "plane.toml", "--workers", 1, "--no-track")
     process.communicate(timeout=240)
     return project
 

@@ -58,7 +58,7 @@ def test_an_enqueued_trial_may_leave_the_space_but_must_be_a_recipe(moons, their
     assert theirs.trials[5].state == TrialState.FAIL
     moons.sweeps("export", "moons", "--trial", 4, "--out", "again.toml")
     assert (
-        moons.json("run", "again.toml")["trials"][0]["dev_scores"]
+        moons.json("run", "again.toml", "--no-track")["trials"][0]["dev_scores"]
         == theirs.trials[4].user_attrs["record"]["dev_scores"]
     )
 

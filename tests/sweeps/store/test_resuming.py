@@ -36,6 +36,11 @@ def started(project, *args, **options):
     return process
 
 
+@pytest.fixture(scope="module")
+def unbroken(tmp_path_factory, quick_run):
+    return quick_run(tmp_path_factory.mktemp("unbroken"), trials=10).summary()
+
+
 def test_random_kills_change_nothing():
     assert soak(kills=3, seed=1).total() == 3
 
@@ -54,7 +59,9 @@ def test_random_kills_change_nothing():
         (recorder.Recorder, "set_results", 1),
     ],
 )
-def test_a_stop_just_before_any_write_changes_nothing(tmp_path, quick_run, monkeypatch, owner, step, call):
+def test_a_stop_just_before_any_write_changes_nothing(
+    tmp_path, quick_run, unbroken, monkeypatch, owner, step, call
+):
     real, calls = getattr(owner, step), iter(range(1, 1000))
 
     def failing(*args, **kwargs):
@@ -65,8 +72,8 @@ def test_a_stop_just_before_any_write_changes_nothing(tmp_path, quick_run, monke
     monkeypatch.setattr(owner, step, failing)
     with pytest.raises(KeyboardInterrupt):
         quick_run(tmp_path / "broken", trials=10)
-    resumed, unbroken = (quick_run(tmp_path / name, trials=10) for name in ("broken", "unbroken"))
-    assert (resumed.version, resumed.summary()) == (1, unbroken.summary())
+    resumed = quick_run(tmp_path / "broken", trials=10)
+    assert (resumed.version, resumed.summary()) == (1, unbroken)
 
 
 def test_extending_with_other_workers_gives_the_trials_of_one_long_run(tmp_path, quick_run):
@@ -86,10 +93,10 @@ def test_a_finished_command_trains_and_scores_nothing_more(moons, quick_run):
     assert (moons.path / "studies/moons/model.npz").exists()
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
-def test_a_signal_stops_the_run_and_leaves_the_best_so_far(project, stop):
+@pytest.mark.parametrize(("stop", "options"), [(signal.SIGINT, []), (signal.SIGTERM, ["--no-track"])])
+def test_a_signal_stops_the_run_and_leaves_the_best_so_far(project, stop, options):
     as_background_job = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_IGN)}
-    process = started(project, "--trials", 5000, **as_background_job)
+    process = started(project, "--trials", 5000, *options, **as_background_job)
     try:
         workers = psutil.Process(process.pid).children()
         assert f"process {process.pid}" in project.refusal("run", "moons.toml", "--trials", 5000)
@@ -108,11 +115,11 @@ def test_a_signal_stops_the_run_and_leaves_the_best_so_far(project, stop):
 
 
 def test_killed_workers_are_replaced_and_change_nothing(project, new_project):
-    process = started(project, "--trials", 25, "--json")
+    process = started(project, "--trials", 25, "--json", "--no-track")
     for child in psutil.Process(process.pid).children():
         if "cross_validation" in " ".join(child.cmdline()):
             child.kill()
-    calm = started(new_project(), "--trials", 25, "--json")
+    calm = started(new_project(), "--trials", 25, "--json", "--no-track")
     out, err = process.communicate()
     assert "A worker was killed" in err
     assert json.loads(out)["trials"] == json.loads(calm.communicate()[0])["trials"]
@@ -123,7 +130,7 @@ def test_a_full_disk_is_explained_and_the_study_resumes(project, room):
     (project.path / "moons.toml").write_text(STUDY)
     limited = {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room))}
     assert "Free some disk space" in project.refusal("run", "moons.toml", "--trials", 12, **limited)
-    assert len(project.json("run", "moons.toml", "--trials", 12)["trials"]) == 12
+    assert len(project.json("run", "moons.toml", "--trials", 12, "--no-track")["trials"]) == 12
 
 
 def test_a_folder_that_cannot_be_made_is_explained(tmp_path, quick_run):

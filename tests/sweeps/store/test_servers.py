@@ -20,7 +20,7 @@ from sweeps.workers.cluster import ClusterWorkers
 
 pytestmark = pytest.mark.slow
 
-RUN = ["run", "builtin:moons", "--preset", "plain", "--workers", 1]
+RUN = ["run", "builtin:moons", "--preset", "plain", "--workers", 1, "--no-track"]
 PASSWORD = "s3cret-word"
 
 
@@ -151,7 +151,8 @@ def test_a_run_that_loses_its_connection_stops_writing(postgres, project):
     assert "127.0.0.1" in process.communicate(timeout=100)[1].splitlines()[-1]
     assert (process.returncode, len(theirs.trials)) == (2, stored)
     assert (
-        project.json("run", "cut", "--storage", postgres, "--trials", stored + 1)["trial_count"] == stored + 1
+        project.json("run", "cut", "--storage", postgres, "--trials", stored + 1, "--no-track")["trial_count"]
+        == stored + 1
     )
 
 
