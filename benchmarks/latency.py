@@ -7,7 +7,6 @@ import os
 
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
-import re
 import subprocess
 import sys
 import time
@@ -102,14 +101,15 @@ def commands(folder: Path) -> None:
             "init t.csv --target y --out v.toml": None,
             "list": None,
             "show t": study.summary,
-            f"show t --trial {first}": partial(study.trial, first),
-            f"compare t {first} {second}": partial(study.compare_trials, first, second),
+            "show t --trial {first}": partial(study.trial, first),
+            "compare t {first} {second}": partial(study.compare_trials, first, second),
             "compare t u": partial(study.compare, other),
             "predict t new.csv --out out.csv": partial(study.predict, new),
             "predict t new.csv --cost 5:1 --out out.csv": partial(study.predict, new, cost=(5, 1)),
             "predict t new.csv --reasons 3 --out out.csv": partial(study.predict, new, reasons=3),
             "export t --predictions --out out.csv": study.out_of_fold,
-            "explain t": study.explain,
+            "explain t": None,  # a second call would find the stored result
+            "explain t new.csv": partial(study.explain, new),
             "evaluate t new.csv": partial(study.evaluate, new),
             "report t": None,
             "register t model": partial(other.register, "model"),
@@ -121,8 +121,10 @@ def commands(folder: Path) -> None:
             "delete w --yes": None,
         }
         for command, call in calls.items():
-            found = times.setdefault(re.sub(r"\b\d+\b(?!:)", "N", command), {})
-            found[f"{rows:,} × {columns}", "command"] = sweeps(here, *command.split())[0]
+            found = times.setdefault(command, {})
+            found[f"{rows:,} × {columns}", "command"] = sweeps(
+                here, *command.format(first=first, second=second).split()
+            )[0]
             found[f"{rows:,} × {columns}", "Python"] = seconds_of(call) if call else np.nan
     print(pd.DataFrame(times).T.round(2).to_string(na_rep=""))
 

@@ -23,7 +23,7 @@ from sweeps.model.estimate import CONFIDENCE
 from sweeps.model.members import Members, Preprocessors
 from sweeps.model.model import Model, Statistics
 
-SECONDS, QUICK_SECONDS = 5.0, 1.0  # of one core
+SECONDS, QUICK_SECONDS = 4.0, 1.0  # of one core
 EFFECTS_SHARE = 0.2  # of the time
 MIN_PAIRS, ENOUGH_PAIRS, MAX_PAIRS, MAX_CELLS = 16, 1000, 10_000, 8_000_000
 TEXT_PASSES = 10  # how often a row's texts are encoded, roughly

@@ -27,6 +27,7 @@ MIN_EMBEDDED_ROWS = 3
 MAX_TARGETS = 20  # of a table's classes, the encoders learn only the commonest
 STATISTICS_ROWS = 100_000
 BLOCK_VALUES = 1 << 17  # encoded at a time, so that temporaries stay small
+INPUT_SECONDS, QUANTILE_SECONDS, CROSS_SECONDS = 1.5e-8, 4e-8, 8e-8  # each, for one row
 # For each scaling: the largest input, and the c of the smooth clip x/√(1 + (x/c)²).
 CLIPS = {"standard": (1e3, np.inf), "robust": (1e3, 3.0), "quantile": (1e3, np.inf), "none": (1e12, np.inf)}
 QUANTILES = 65
@@ -65,6 +66,16 @@ class Preprocessor(NamedTuple):
     @property
     def levels(self) -> Array:
         return np.asarray(self.level_index.max(axis=1, initial=0))
+
+    @property
+    def row_seconds(self) -> float:
+        """An estimate of the time that one core takes to transform a row, apart from encoding its texts."""
+        crosses = len(self.targets.crosses) if self.targets else 0
+        return (
+            INPUT_SECONDS * self.layout(0).columns
+            + QUANTILE_SECONDS * len(self.quantiles)
+            + CROSS_SECONDS * crosses
+        )
 
     def layout(self, n_classes: int, image: tuple[int, ...] | None = None) -> Layout:
         encoded = sum(len(encoder.center) for encoder in (*self.texts, self.targets) if encoder)

@@ -26,7 +26,6 @@ from sweeps.store.record import Stored
 from sweeps.system import usable_cores
 
 MIN_BLOCK_ROWS, MAX_BLOCK_ROWS = 256, 8320  # preprocessed and predicted by one thread at a time
-PREPROCESSING_SECONDS = 2e-8  # per input
 
 Stacks = Mapping[tuple[int | None, int], Sequence["Stack"]]  # by fold and preprocessor
 
@@ -94,9 +93,9 @@ class Ensemble:
     def row_seconds(self, chosen: Iterable[int] | None = None) -> float:
         """An estimate of the time that one core takes for a row, with all networks or with these."""
         chosen = range(len(self.networks)) if chosen is None else list(chosen)
-        layouts = [self._layouts[index] for index in {self.networks[each].preprocessor for each in chosen}]
+        preprocessors = {self.networks[each].preprocessor for each in chosen}
         networks = sum(prediction_seconds(self._architecture(each), 1) for each in chosen)
-        return networks + PREPROCESSING_SECONDS * sum(layout.columns for layout in layouts)
+        return networks + sum(self.preprocessors[index].row_seconds for index in preprocessors)
 
     def reduced(self, row_seconds: float) -> Ensemble:
         """As many of its networks as this time pays for: one of each leading trial, and then the others."""
