@@ -1,5 +1,7 @@
 """Alternatives to a plain stack of dense layers: radial units, and a linear skip path."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from nncore.arrays import Array, buffer
@@ -12,12 +14,12 @@ class Distance:
     """The Euclidean distance from a row to each of `centers`, (stack, units, inputs), which are fixed."""
 
     def __init__(self, centers: Array, rows: int) -> None:
-        self.centers = centers
+        self.centers, self.measure = centers, distances_from(centers)
         self.out = buffer((len(centers), centers.shape[1] + 1, rows), centers.dtype, fill=1)
 
     def forward(self, x: Array) -> Array:
         self.x = x[:, :-1]
-        self.distances = distances(self.centers, self.x)
+        self.distances = self.measure(self.x)
         self.out[:, :-1] = self.distances
         return self.out
 
@@ -26,14 +28,20 @@ class Distance:
         return np.asarray(self.x * d_out.sum(axis=1, keepdims=True) - self.centers.mT @ d_out)
 
 
-def distances(centers: Array, x: Array) -> Array:
-    """(..., units, inputs) and (..., inputs, rows) to (..., units, rows)."""
+def distances_from(centers: Array) -> Callable[[Array], Array]:
+    """For centres (..., units, inputs), a function from (..., inputs, rows) to (..., units, rows)."""
     origin = centers[..., :1, :]  # far from the origin, the three large terms would cancel to rounding errors
-    centers, x = centers - origin, x - origin.mT
-    squares = (-2 * centers) @ x
-    squares += np.vecdot(centers, centers)[..., None]
-    squares += np.square(x, out=x).sum(axis=-2, keepdims=True)
-    return np.asarray(np.sqrt(squares.clip(MIN_SQUARED_DISTANCE, np.inf, out=squares), out=squares))
+    centers = centers - origin
+    factors, lengths = -2 * centers, np.vecdot(centers, centers)[..., None]
+
+    def distances(x: Array) -> Array:
+        x = x - origin.mT
+        squares = factors @ x
+        squares += lengths
+        squares += np.square(x, out=x).sum(axis=-2, keepdims=True)
+        return np.asarray(np.sqrt(squares.clip(MIN_SQUARED_DISTANCE, np.inf, out=squares), out=squares))
+
+    return distances
 
 
 class Skip:

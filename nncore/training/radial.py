@@ -11,7 +11,7 @@ import numpy as np
 from nncore.architecture import Architecture
 from nncore.arrays import Array
 from nncore.layers.activations import ACTIVATIONS
-from nncore.layers.blocks import Distance, distances
+from nncore.layers.blocks import Distance, distances_from
 from nncore.losses import as_targets
 from nncore.network import add_bias_column
 from nncore.training.batches import Examples
@@ -68,10 +68,10 @@ def _fit_epoch(
     scaled = x.T * parts["scale"]
     units = min(recipe.hidden[0], (len(y) + 1) // 2, recipe.hidden[0] if is_last else DRAFT_UNITS)
     parts["centers"][:units] = centers = _centers(scaled[:, :NEIGHBOUR_ROWS], units, rng)
-    similarity = _activate(architecture, distances(centers.astype(float), centers.T.astype(float)))[0]
+    similarity = _activate(architecture, distances_from(centers.astype(float))(centers.T.astype(float)))[0]
     whitening = inverse_cholesky(similarity + JITTER * np.eye(units)).astype(x.dtype)
 
-    values = _activate(architecture, distances(centers, scaled))[0]
+    values = _activate(architecture, distances_from(centers)(scaled))[0]
     has_skip = is_last and recipe.skip
     inputs = x.T if has_skip else x.T[:0]
     means, input_means = values.mean(axis=1), inputs.mean(axis=1)
@@ -100,7 +100,7 @@ def _centers(x: Array, count: int, rng: np.random.Generator) -> Array:
     distinct = x[:, np.unique(rng.random(len(x)) @ x, return_index=True)[1]]
     seeds = distinct.T[np.resize(rng.permutation(distinct.shape[1]), count)]
     neighbours = min(ROWS_PER_CENTER, distinct.shape[1])
-    nearest = np.argpartition(distances(seeds, distinct), neighbours - 1)[:, :neighbours]
+    nearest = np.argpartition(distances_from(seeds)(distinct), neighbours - 1)[:, :neighbours]
     return np.asarray(distinct.T[nearest].mean(axis=1))
 
 

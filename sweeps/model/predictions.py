@@ -100,7 +100,9 @@ class Predictions:
             indices, effects = self._reasons.of(features, explained)
             names = np.array(self._model.columns.names, object)[indices]
             columns += [each for pair in zip(names.T, effects.T, strict=True) for each in pair]
-        return pd.DataFrame(dict(zip(self._names, columns, strict=True)), copy=False)
+        frame = pd.DataFrame(dict(enumerate(columns)), copy=False)
+        frame.columns = self._names  # quicker than making an index of them for every row
+        return frame
 
     def check_keep(self, keep: Sequence[str]) -> None:
         if taken := [name for name in keep if name in self._names]:
