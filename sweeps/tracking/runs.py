@@ -16,6 +16,7 @@ LEADER_TAG = "leader"  # the rank of each of the best trials, whose curves share
 LEADER_COLORS = "#e6194b", "#5b3df5", "#42d4f4"  # unlike each other and unlike any verdict's
 LEADERS = len(LEADER_COLORS)
 STATUS = {"complete": "FINISHED", "pruned": "KILLED", "diverged": "FAILED", "failed": "FAILED"}
+LAYERS_PARAM = "layer_sizes"  # as a list; a chart takes the sizes 16 and 64 for numbers, and then drops 64-32
 
 
 def run_name(trial: Trial) -> str:
@@ -46,6 +47,8 @@ def trial_params(setup: Setup, trial: Trial) -> Tags:
         key: format_param(round_significant(value, 3) if isinstance(value, float) else value)
         for key, value in trial.params.items()
     }
+    if "hidden" in setup.searched:
+        params[LAYERS_PARAM] = str(list(trial.recipe.hidden))
     logs = (key for key in log_scaled(setup) if trial.values[key])
     return params | {f"log10_{key}": f"{log10(trial.values[key]):.2f}" for key in logs}
 
@@ -94,6 +97,11 @@ def result_metrics(record: Record, result: Result, model_id: str | None = None) 
         ).items()
         if error is not None and isfinite(error)
     ]
+
+
+def charted_param(setup: Setup, key: str) -> str:
+    """The param that stands for a hyperparameter on a chart's axis."""
+    return LAYERS_PARAM if key == "hidden" else f"log10_{key}" if key in log_scaled(setup) else key
 
 
 def log_scaled(setup: Setup) -> list[str]:

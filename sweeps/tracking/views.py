@@ -7,7 +7,7 @@ from typing import Any
 from sweeps.report.summary import CORE_KEYS, leading_keys
 from sweeps.store.record import Record, Trial
 from sweeps.tracking.notes import experiment_note
-from sweeps.tracking.runs import LEADER_TAG, LEADERS, log_scaled
+from sweeps.tracking.runs import LEADER_TAG, LEADERS, charted_param
 from sweeps.tracking.tags import NOTE_TAG, STUDY_TAG, Tags
 
 Json = dict[str, Any]
@@ -46,9 +46,9 @@ def _link(page: str) -> str:
 
 def _views(record: Record) -> dict[str, Json]:
     """They name no run, so that an open page or a bookmark follows the study."""
-    keys, logs, complete = leading_keys(record), log_scaled(record.setup), "tags.state = 'complete'"
+    keys, complete = leading_keys(record), "tags.state = 'complete'"
     charted = keys[: max(MIN_CHARTS, len(set(keys).intersection(CORE_KEYS)))]
-    axes = [{"key": f"log10_{key}" if key in logs else key, "type": "PARAM"} for key in charted]
+    axes = [{"key": charted_param(record.setup, key), "type": "PARAM"} for key in charted]
     scatters = [_scatter(x) for x in (*axes, {"key": "train_error", "type": "METRIC"})]
     curves = [_curves(key, record.ranking[:LEADERS]) for key in ("dev_curve", "train_curve")]
     overview = "What moves dev error", scatters
