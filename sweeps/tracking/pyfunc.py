@@ -5,8 +5,9 @@ The copy lies in a package named after the model, where it hides no installed pa
 """
 
 import re
+import sys
 from functools import cache
-from importlib.metadata import packages_distributions, version
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 from zipfile import ZIP_DEFLATED, ZipFile
@@ -62,7 +63,8 @@ def requirements() -> list[str]:
                 libraries.add(package)
             elif not lazy:
                 modules += {imported, f"{imported}.{name}"}.difference(modules)
-    names = {owners[0] for package, owners in packages_distributions().items() if package in libraries}
+    # Each is installed under the name that it is imported by. `packages_distributions` would take a second.
+    names = libraries - sys.stdlib_module_names
     return [f"{name}=={version(name)}" for name in sorted({"mlflow", *names})]
 
 
