@@ -47,6 +47,11 @@ def needs_final_training(setup: Setup) -> bool:
     return has_own_test_rows or has_partial_folds or setup.spec.search.preset == "tuned"
 
 
+def usual_networks(trials: int) -> int:
+    """After only a few trials, another trial gains more than further copies of theirs would."""
+    return min(FINAL_NETWORKS, NETWORKS_PER_TRIAL * trials)
+
+
 def plan_networks(
     costs: CostModel, members: Members, count: int, slots: int, seconds: float
 ) -> list[tuple[int, int]]:
@@ -80,7 +85,7 @@ def seconds_to_finish(
         sum(costs.test_cost(params) for params, _ in members) + costs.statistics_cost
     ) / slots + encoding
     limit = MAX_FINAL_SHARE * min(costs.final_share * costs.folds - 1, 0.6) * run_seconds
-    planned = plan_networks(costs, members, FINAL_NETWORKS, slots, limit)
+    planned = plan_networks(costs, members, usual_networks(trials), slots, limit)
     final = [costs.final_cost(members[member][0]) for member, _ in planned]
     return FINISHING_SECONDS + stacking + testing + max([sum(final) / slots, *final])
 
@@ -102,7 +107,7 @@ def train_final_model(
     members = members if needs_final_training(setup) else []
     count = MAX_FINAL_NETWORKS
     if setup.spec.search.trials or budget.seconds == inf:  # a few trials are not followed by a long wait
-        count = min(FINAL_NETWORKS, NETWORKS_PER_TRIAL * len(selection.candidates))
+        count = usual_networks(len(selection.candidates))
     planned = plan_networks(
         costs, members, count, workers.slots, 1.2 * budget.until_shipping() / budget.slowdown
     )

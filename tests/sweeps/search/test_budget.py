@@ -11,7 +11,7 @@ from sweeps.config.space import is_radial
 from sweeps.search import budget as budget_module
 from sweeps.search.budget import Budget
 from sweeps.search.costs import CostModel
-from sweeps.search.final_training import plan_networks
+from sweeps.search.final_training import plan_networks, seconds_to_finish
 from sweeps.search.proposals import Proposer
 from sweeps.store.folder import StudyFolder
 from sweeps.store.record import Trial
@@ -104,6 +104,13 @@ def test_every_member_gets_a_final_network_before_any_gets_a_second(tuned):
     planned = plan_networks(costs, members, count=5, slots=2, seconds=1000)
     assert sorted(planned) == [(0, 0), (0, 1), (0, 2), (1, 0), (2, 0)]
     assert plan_networks(costs, members, count=5, slots=2, seconds=0) == []
+
+
+def test_after_a_few_trials_little_time_is_kept_back_for_copies_of_them(tuned):
+    proposer, costs = tuned
+    members = [(each.params, 0.5) for each in dense_entries(proposer)][:2]
+    few, many = (seconds_to_finish(costs, members, trials, 1, 1e6) for trials in (1, 8))
+    assert many - few > 10 * min(costs.final_cost(params) for params, _ in members)
 
 
 def test_a_small_table_with_time_to_spare_gets_repeated_folds_and_keeps_them(tmp_path):
