@@ -98,9 +98,9 @@ class Coordinator:
         record = self._recorder.record
         if self._searches and record.reference is None and (self._running or record.trials):
             self._trees = self._start_trees()
-        while (self._running or self._trees) and self._budget.until_cutoff() > 0:
+        while (self._running or self._trees) and self._seconds_to_wait() > 0:
             futures = [*self._tasks, *filter(None, [self._trees])]
-            done, _ = wait(futures, min(self._budget.until_cutoff(), 1), FIRST_COMPLETED)
+            done, _ = wait(futures, min(self._seconds_to_wait(), 1), FIRST_COMPLETED)
             for future in done:
                 (self._collect_trees if future is self._trees else self._collect)(future)
             self._cancel_needless_tasks()
@@ -110,6 +110,10 @@ class Coordinator:
             self._hand_out_work()
         for future in filter(None, [*self._tasks, self._trees]):
             self._workers.abandon(future)
+
+    def _seconds_to_wait(self) -> float:
+        """The first trial may use the time of final training, as without a trial there would be no model."""
+        return self._budget.until_cutoff() if self._recorder.record.trials else self._budget.until_shipping()
 
     def _next_to_store(self) -> RunningTrial | None:
         """Trials are stored in order, unless time alone ends the run, which is not repeatable anyway."""

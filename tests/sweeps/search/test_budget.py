@@ -9,6 +9,7 @@ import pytest
 import sweeps
 from sweeps.config.space import is_radial
 from sweeps.search import budget as budget_module
+from sweeps.search import coordinator
 from sweeps.search.budget import Budget
 from sweeps.search.costs import CostModel
 from sweeps.search.final_training import plan_networks, seconds_to_finish
@@ -111,6 +112,12 @@ def test_after_a_few_trials_little_time_is_kept_back_for_copies_of_them(tuned):
     members = [(each.params, 0.5) for each in dense_entries(proposer)][:2]
     few, many = (seconds_to_finish(costs, members, trials, 1, 1e6) for trials in (1, 8))
     assert many - few > 10 * min(costs.final_cost(params) for params, _ in members)
+
+
+def test_the_first_trial_is_not_abandoned_to_keep_time_for_its_own_model(tmp_path, quick_run, monkeypatch):
+    monkeypatch.setattr(coordinator, "seconds_to_finish", lambda costs, members, *_: 1000 * bool(members))
+    study = quick_run(tmp_path, time=100)
+    assert study.version == 1 and len(study.record.trials) == 1
 
 
 def test_a_small_table_with_time_to_spare_gets_repeated_folds_and_keeps_them(tmp_path):
