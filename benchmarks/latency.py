@@ -139,11 +139,11 @@ def shapes(folder: Path) -> None:
     for name, frame in tables.items():
         frame.to_csv(folder / f"{name}.csv", index=False)
         read = sweeps(folder, "inspect", f"{name}.csv", "--target", "y")[0]
-        run = sweeps(folder, "run", f"{name}.csv", "--target", "y", "--time", 15)[0]
+        run = sweeps(folder, "run", f"{name}.csv", "--target", "y", "--time", 30)[0]
         predict = sweeps(folder, "predict", name, f"{name}.csv", "--out", "out.csv")[0]
         study = api.load(name, directory=folder).summary()
         errors = f"test {study['test_error']:.3f}, constant {study['constant_error']:.3f}"
-        times = f"inspect {read:.1f} s, run --time 15 {run:.1f} s, predict all {predict:.1f} s"
+        times = f"inspect {read:.1f} s, run --time 30 {run:.1f} s, predict all {predict:.1f} s"
         print(f"{name}: {times}; {study['trial_count']} trials, {errors}")
 
 
