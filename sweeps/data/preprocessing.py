@@ -98,17 +98,19 @@ class Preprocessor(NamedTuple):
         """The inputs for these rows, or for all. `texts` and `targets` are the encoders' inputs, if known."""
         count = len(features.numbers if rows is None else rows)
         x = np.zeros((count, self.layout(0).columns), np.float32)
-        size = max(1, BLOCK_VALUES // max(1, x.shape[1]))
+        if texts is None:
+            texts = self.encode_texts(features if rows is None or not self.texts else features.take(rows))
+        size, end = max(1, BLOCK_VALUES // max(1, x.shape[1])), x.shape[1] - self.is_embedded.sum()
         for start in range(0, count, size):
             block = slice(start, start + size)
-            self._fill(x[block], features.take(block if rows is None else rows[block]))
-        if self.texts or self.targets:
-            features = features if rows is None else features.take(rows)
-            parts = list(self.encode_texts(features) if texts is None else texts)
+            own = features.take(block if rows is None else rows[block])
+            self._fill(x[block], own)
+            parts = [each[block] for each in texts]
             if self.targets:
-                parts.append(self.targets.transform(features) if targets is None else targets)
-            encoded, end = np.hstack(parts), x.shape[1] - self.is_embedded.sum()
-            x[:, end - encoded.shape[1] : end] = encoded
+                parts.append(self.targets.transform(own) if targets is None else targets[block])
+            if parts:
+                encoded = np.hstack(parts)
+                x[block, end - encoded.shape[1] : end] = encoded
         return x
 
     def encode_texts(self, features: Features) -> list[Array]:

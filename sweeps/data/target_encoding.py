@@ -18,7 +18,7 @@ Cross = tuple[int, ...]  # one to three columns, counting the categories and the
 MIN_VALUES = 11  # distinct ones; a network needs no help with fewer
 MAX_DISTINCT = 0.95  # values of a number, per row
 MAX_SINGLE_ROW_KEYS = 2_500_000  # rows times crosses; beyond it, a model would grow large
-MAX_FITTED_ROWS = 100_000
+MAX_FITTED_ROWS, BLOCK_ROWS = 100_000, 20_000
 MAX_NUMBERS, MAX_INPUTS = 40, 160
 CROSSED_COLUMNS = {2: 9, 3: 6}  # how many columns are crossed in pairs, and in triples
 PARTS = 10
@@ -114,7 +114,9 @@ def fit_target_encoder(
         columns, known, statistics, inputs.mean(axis=0), np.where(std > 1e-4, std, np.inf)
     )
     x, others = np.empty((len(units), len(std)), np.float32), np.setdiff1d(np.arange(len(units)), sample)
-    x[sample], x[others] = encoder._scaled(inputs), encoder.transform(features.take(others))
+    x[sample] = encoder._scaled(inputs)
+    for block in np.split(others, range(BLOCK_ROWS, len(others), BLOCK_ROWS)):  # hashing needs much memory
+        x[block] = encoder.transform(features.take(block))
     return encoder, x
 
 

@@ -53,6 +53,7 @@ def open_recorder(database: Database, new: tuple[Setup, Dataset] | None = None) 
         stack.enter_context(lock_folder(folder))
         if new:
             _create(database, storage if database.server else None, *new)
+        del new  # or this generator would keep the rows in memory for the whole run
         if not database.server:
             connection = stack.enter_context(database.connect())
             connection.execute("PRAGMA journal_mode = WAL")  # so that readers never wait for the run

@@ -1,8 +1,14 @@
 """Whole studies with groups, a time order and weights, on tables that need them."""
 
+import gc
+import weakref
+
 import numpy as np
 import pandas as pd
 import pytest
+
+from sweeps.search.coordinator import Coordinator
+from sweeps.store import studies
 
 SPACE = {
     "hidden": [64, 64],
@@ -41,3 +47,21 @@ def test_weights_count_in_training_and_in_the_errors(run):
     study = run(pd.DataFrame({"x": x, "w": counts, "y": np.where(counts, x, -x)}), weight="w")
     assert max(study.summary()["expected_error"], study.summary()["test_error"]) < 0.1
     assert study.predict(pd.DataFrame({"x": [1.0]})).prediction[0] == pytest.approx(1, abs=0.1)
+
+
+def test_the_rows_are_not_kept_in_memory_beside_their_copy_on_disk(tmp_path, quick_run, monkeypatch):
+    save, search, saved, alive = studies.save_snapshot, Coordinator.run, [], []
+
+    def watched_save(folder, data):
+        saved.append(weakref.ref(data.features.numbers))
+        return save(folder, data)
+
+    def watched_search(coordinator):
+        gc.collect()
+        alive.extend(each() is not None for each in saved)
+        search(coordinator)
+
+    monkeypatch.setattr(studies, "save_snapshot", watched_save)
+    monkeypatch.setattr(Coordinator, "run", watched_search)
+    quick_run(tmp_path, trials=1)
+    assert alive == [False]
