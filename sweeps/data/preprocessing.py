@@ -192,7 +192,8 @@ def estimate_layouts(data: Dataset, rows: Rows, image: tuple[int, ...] | None) -
 
 
 def _crosses(data: Dataset, rows: Rows) -> dict[str, list[Cross]]:
-    return choose_crosses(data.features.take(subsample(rows, MAX_FITTED_ROWS)), _encoded_targets(data))
+    sample = data.features.take(subsample(rows, MAX_FITTED_ROWS))
+    return choose_crosses(sample, _encoded_targets(data), len(data.y))
 
 
 def _encoded_targets(data: Dataset) -> int:

@@ -20,6 +20,7 @@ MAX_DISTINCT = 0.95  # values of a number, per row
 MAX_SINGLE_ROW_KEYS = 2_500_000  # rows times crosses; beyond it, a model would grow large
 MAX_FITTED_ROWS, BLOCK_ROWS = 100_000, 20_000
 MAX_NUMBERS, MAX_INPUTS = 40, 160
+MAX_VALUES = 16_000_000  # rows times inputs, which every worker holds twice
 CROSSED_COLUMNS = {2: 9, 3: 6}  # how many columns are crossed in pairs, and in triples
 PARTS = 10
 SMOOTHING = 4.0  # in rows that have the overall mean
@@ -47,8 +48,11 @@ class TargetEncoder(NamedTuple):
         return np.asarray(x / np.sqrt(1 + np.square(x / SOFT_LIMIT)))
 
 
-def choose_crosses(features: Features, targets: int) -> dict[str, list[Cross]]:
-    """For each kind of target encoding, its columns and crosses. Those with the most values come first."""
+def choose_crosses(features: Features, targets: int, table_rows: int = 1) -> dict[str, list[Cross]]:
+    """For each kind of target encoding, its columns and crosses. Those with the most values come first.
+
+    `features` may be a sample of a table of `table_rows` rows.
+    """
     rows, categories = features.codes.shape
     counts = [len(np.unique(column)) for column in (*features.codes.T, *features.numbers.T[:MAX_NUMBERS])]
     order = sorted(range(len(counts)), key=lambda column: -counts[column])
@@ -67,7 +71,7 @@ def choose_crosses(features: Features, targets: int) -> dict[str, list[Cross]]:
             for size, count in CROSSED_COLUMNS.items()
         ),
     ]
-    limit = max(len(levels), MAX_INPUTS // (targets + 1))
+    limit = max(len(levels), min(MAX_INPUTS, MAX_VALUES // table_rows) // (targets + 1))
     crosses = accumulate(added)
     return dict(zip(TARGET_ENCODINGS, [[], *(each[:limit] for each in crosses)], strict=True))
 

@@ -78,3 +78,9 @@ def test_a_number_is_the_same_value_when_it_comes_as_float32():
     np.testing.assert_array_equal(
         *(encoder.transform(features(np.empty((400, 0)), x)) for x in (numbers, rounded))
     )
+
+
+def test_a_huge_table_gets_fewer_crosses_but_keeps_its_categories():
+    rows = features(np.random.default_rng(0).integers(20, size=(2000, 9)))
+    usual, huge = (choose_crosses(rows, 1, table_rows)["triples"] for table_rows in (100_000, 10_000_000))
+    assert len(usual) > 60 and huge == usual[:9]
