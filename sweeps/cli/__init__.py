@@ -22,6 +22,7 @@ from sweeps.cli import (
     show,
 )
 from sweeps.cli.common import Commands
+from sweeps.lazy_imports import import_lazily
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
@@ -54,7 +55,9 @@ for module in (
 
 
 def main() -> None:
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the cores are for the workers
+    for threads in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"):  # the cores are for the workers
+        os.environ.setdefault(threads, "1")
+    import_lazily("optuna", "sklearn")
     gc.set_threshold(100_000)  # start-up makes many objects and little garbage
     for stop in (signal.SIGINT, signal.SIGTERM):  # a shell's background jobs start with SIGINT ignored
         signal.signal(stop, signal.default_int_handler)

@@ -57,18 +57,18 @@ class Destination:
         return self.url or str(self.root / DATABASE)
 
     def prepare(self) -> str:
-        """Sets this process up for MLflow, and returns the version of the MLflow that will show the runs."""
+        """Sets this process up for MLflow, and returns the version of the MLflow that will show the runs.
+
+        It writes nothing, as bad input must leave no folder behind.
+        """
         self._set_up_process()
         if self.url:
             return _server_version(self.url)
+        # Both are slow, so they are done while the command does its own work.
+        import_module("mlflow.store.tracking.sqlalchemy_store")
         if not DATABASE.exists():
-            _empty_store()  # slow, so it is done while the first trial trains
+            _empty_store()
         return version("mlflow")
-
-    def import_mlflow(self) -> None:
-        """Writes nothing, unlike `prepare`, as bad input must leave no folder behind."""
-        self._set_up_process()
-        import_module("mlflow")
 
     def _set_up_process(self) -> None:
         """It changes the environment and the working directory, so it is only for processes that are ours."""

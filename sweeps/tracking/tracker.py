@@ -92,7 +92,7 @@ class Tracker:
         return reply.result()
 
     def _start_process(self, pool: ProcessPool | None = None) -> None:
-        self._pool = pool or ProcessPool(1, preload=__name__)
+        self._pool = pool or ProcessPool(1)
         self._pool.submit(call_projection, self.destination, self._folder, "step")  # loads MLflow meanwhile
 
     def _follow(self) -> None:
@@ -150,8 +150,8 @@ class Tracker:
 
 def preload(root: Path) -> ProcessPool:
     """A process that loads MLflow for the local store, on a core that is still idle. It writes nothing."""
-    pool = ProcessPool(1, preload=__name__)
-    pool.submit(Destination.parse(root, None).import_mlflow)
+    pool = ProcessPool(1)
+    pool.submit(Destination.parse(root, None).prepare)
     return pool
 
 

@@ -18,6 +18,8 @@ from queue import SimpleQueue
 from threading import Condition, Thread
 from typing import IO, Any, cast
 
+from sweeps.lazy_imports import import_lazily
+
 THREAD_SETTINGS = ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 WORKER_ENVIRONMENT = dict.fromkeys(THREAD_SETTINGS, "1") | {
     # glibc would otherwise hand every freed array back to the system, and fault it in again.
@@ -170,6 +172,7 @@ def serve(preload: str) -> None:
     Thread(target=listen, daemon=True).start()
     for module in preload.split(","):
         __import__(module.strip())
+    import_lazily("mlflow", "sklearn")
     with suppress(OSError):
         while True:
             _send(replies, run_pickled(inbox.get()))
