@@ -11,7 +11,7 @@ OVERTIME_SHARE, OVERTIME_SECONDS = 0.03, 0.4  # by which a trial that is nearly 
 # Prior beliefs, in seconds of evidence, that this machine is as fast as the cost model's, and that it is
 # idle. The second is the stronger, because the first tasks share the cores with the run's own start.
 SPEED_PRIOR, IDLE_PRIOR = 1.0, 5.0
-SHIPPING_SECONDS = 0.4
+SHIPPING_SECONDS = 0.3  # to write the model and the report, on the cost model's machine
 MAX_TRACKING_SHARE = 0.25  # of the time; what a slower server lacks is left to `sweeps sync`
 DECAY = 0.9  # of the weight of earlier tasks, with each new one
 
@@ -57,7 +57,7 @@ class Budget:
 
     def until_shipping(self) -> float:
         """Seconds until the model must be put together from the networks that are ready."""
-        return self.until_cutoff() + self.reserve - SHIPPING_SECONDS
+        return self.until_cutoff() + self.reserve - SHIPPING_SECONDS * self.slowdown
 
     def until_exit(self) -> float:
         """Seconds until the process must begin to exit, to stay within 5% and a second of its time."""

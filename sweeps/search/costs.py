@@ -7,6 +7,7 @@ from cachetools import LRUCache
 from nncore.architecture import Architecture
 from nncore.cost import prediction_seconds, training_seconds, working_set_size
 from nncore.training.loop import SNAPSHOTS
+from sweeps.analysis.explanation import MIN_PAIRS
 from sweeps.config.presets import TableShape
 from sweeps.config.space import (
     Choices,
@@ -36,6 +37,7 @@ LAYOUT_ROWS = 50_000  # enough to find the shape of a network's input
 FOLD_SECONDS, PREPROCESSING_SECONDS = 0.003, 1.5e-8  # per fold, and per value
 TARGET_ENCODING_SECONDS = 5e-8  # per value that it gives
 INTERVAL_SECONDS = 0.2
+COLUMN_SECONDS = 8e-5  # to fit one column's scaling or its histogram
 
 
 class CostModel:
@@ -62,7 +64,10 @@ class CostModel:
         self._all_rows, texts = len(data.y), data.features.texts[subsample(rows, 1000)]
         self.final_share = self._all_rows / self.train_rows / self.folds  # of a trial's cost, roughly
         self.text_cost = encoding_seconds(texts) * self._all_rows  # of fitting and encoding it once
-        self.statistics_cost = INTERVAL_SECONDS * is_regression  # of what a model keeps beside its networks
+        columns = sum(each.shape[1] for each in data.features.parts)
+        # Of what a model keeps beside its networks: intervals, histograms and each fold's preprocessor.
+        self.statistics_cost = INTERVAL_SECONDS * is_regression + COLUMN_SECONDS * columns * (2 + self.folds)
+        self.min_explanation_cost = PREPROCESSING_SECONDS * self.layout.columns * MIN_PAIRS * columns
 
     def stack_size(self, params: Params) -> int:
         """How many folds one task should train together."""

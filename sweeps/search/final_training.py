@@ -81,9 +81,8 @@ def seconds_to_finish(
     values = min(200_000, costs.dev_rows * costs.folds * costs.layout.outputs)
     stacking = STACKING_SECONDS * values * (2 + min(trials, MAX_CANDIDATES))
     encoding = costs.text_cost * (1 + costs.folds / slots / 2)
-    testing = (
-        sum(costs.test_cost(params) for params, _ in members) + costs.statistics_cost
-    ) / slots + encoding
+    describing = costs.statistics_cost + costs.min_explanation_cost
+    testing = (sum(costs.test_cost(params) for params, _ in members) + describing) / slots + encoding
     limit = MAX_FINAL_SHARE * min(costs.final_share * costs.folds - 1, 0.6) * run_seconds
     planned = plan_networks(costs, members, usual_networks(trials), slots, limit)
     final = [costs.final_cost(members[member][0]) for member, _ in planned]
@@ -94,7 +93,7 @@ class FinalModel(NamedTuple):
     model: Model
     test_error: float | None  # if the model learns from the test rows, that of its members' fold networks
     held_out: Array  # every row's outputs from networks that did not learn from it
-    explanation: dict[str, Any]
+    explanation: dict[str, Any] | None  # None if there was no time for it
 
 
 def train_final_model(
@@ -138,10 +137,8 @@ def train_final_model(
     statistics = selection.statistics(dev, held_out[dev])  # while the workers train
     if len(data.test) and not setup.has_test_table:
         held_out[data.test] = tested = selection.ensemble(preprocessors=preprocessor).outputs(test_rows)
-    seconds = EXPLANATION_SHARE * sum(trial.cost for trial in selection.candidates)
-    explanation = explain_quickly(
-        selection, statistics, preprocessor, min(max(seconds, MIN_EXPLANATION_SECONDS), QUICK_SECONDS)
-    )
+    seconds = _explanation_seconds(selection, costs, budget)
+    explanation = explain_quickly(selection, statistics, preprocessor, seconds) if seconds else None
     done, _ = wait(trainings, min(max(0, deadline - time.monotonic()), TIMEOUT_MAX))
     final: dict[int, list[FinalNetwork]] = defaultdict(list)
     for future, (member, _) in zip(trainings, planned, strict=True):
@@ -152,3 +149,12 @@ def train_final_model(
     tested = ensemble.outputs(test_rows) if setup.has_test_table else tested
     test_error = None if tested is None else selection.error(tested, data.test)
     return FinalModel(selection.model(ensemble, statistics), test_error, held_out, explanation)
+
+
+def _explanation_seconds(selection: Selection, costs: CostModel, budget: Budget) -> float | None:
+    """None if even the least explanation would make the run late."""
+    wanted = max(
+        EXPLANATION_SHARE * sum(trial.cost for trial in selection.candidates), MIN_EXPLANATION_SECONDS
+    )
+    affordable = budget.until_shipping() / budget.slowdown - costs.min_explanation_cost
+    return min(wanted, affordable, QUICK_SECONDS) if affordable >= MIN_EXPLANATION_SECONDS else None

@@ -18,7 +18,7 @@ from sweeps.evaluate.usual_metrics import LABELS, format_metric
 from sweeps.files import write_text
 from sweeps.formatting import format_command, format_network, format_number, join_words, pluralize
 from sweeps.model.model import Model, load_model
-from sweeps.report.html.model import describe_model
+from sweeps.report.html.model import describe_columns, describe_model
 from sweeps.report.html.search import SearchFigures
 from sweeps.report.summary import describe_end, study_metric
 from sweeps.report.terminal import describe_study
@@ -39,8 +39,11 @@ EXPLANATIONS = {
 def write_report(
     folder: StudyFolder, record: Record, out: Path, model: Model | None = None, data: Dataset | None = None
 ) -> None:
-    """Of the record's latest model or else its trials so far. `model` and `data` save loading those."""
-    training, result = Training(folder, record, data), record.result
+    """Of the record's latest model or else its trials so far.
+
+    A run passes the `model` that it has just made and its `data`. It has no time left to explain that model.
+    """
+    training, result, has_time = Training(folder, record, data), record.result, model is None
     if not model and record.best:
         is_stored = result and result.version in folder.model_versions()
         model = (
@@ -50,10 +53,12 @@ def write_report(
         )
     if model and not model.stored_statistics:
         model = training.with_statistics(model)
-    write_text(out, _render(folder, record, model, training))
+    write_text(out, _render(folder, record, model, training, has_time=has_time))
 
 
-def _render(folder: StudyFolder, record: Record, model: Model | None, training: Training) -> str:
+def _render(
+    folder: StudyFolder, record: Record, model: Model | None, training: Training, *, has_time: bool
+) -> str:
     setup, diagnosis, metric = record.setup, Diagnosis(record), study_metric(record.setup)
     analyses, (script, script_hash) = list(load_analyses(folder)), _script()
     judged, others = (
@@ -69,7 +74,8 @@ def _render(folder: StudyFolder, record: Record, model: Model | None, training: 
             setup=setup,
             result=record.result,
             table=model.metadata.table if model else setup.table,
-            model=model and describe_model(model, training, record.result, analyses),
+            model=model and describe_model(model, training, record.result),
+            columns=model and describe_columns(model, training, record.result, analyses, has_time=has_time),
             evaluations=sorted(
                 (each for each in analyses if each.kind == "evaluate"), key=lambda each: each.created
             ),

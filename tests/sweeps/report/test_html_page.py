@@ -107,6 +107,14 @@ def test_the_page_opens_with_the_answers(binary, page_of):
     ) and "trial" not in opening.lower().replace("trials", "")
 
 
+def test_a_run_that_is_out_of_time_leaves_the_columns_to_the_report_command(root, monkeypatch):
+    monkeypatch.setattr("sweeps.search.final_training.MIN_EXPLANATION_SECONDS", 1000)
+    study = run(root, "builtin:moons", "late", {}, time=60)
+    page = words(StudyFolder(root, "late").report.read_text(encoding="utf-8"))
+    assert study.version == 1 and "sweeps report late adds it" in page and "Which columns" not in page
+    assert re.search(r"What drives it\? x2 .* Which columns matter", words(written(root, "late")))
+
+
 def test_each_task_gets_its_figures_and_none_is_of_a_key_that_never_varied(binary, regression, page_of):
     shown = figures(page_of(binary))
     assert {
