@@ -16,6 +16,7 @@ import subprocess
 import time
 from collections import Counter
 from contextlib import closing
+from functools import cache
 from itertools import cycle
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -122,22 +123,24 @@ def soak(kills: int, seed: int) -> Counter[str]:
     """Returns how many kills fell in each phase of a run."""
     rng, phases = random.Random(seed), Counter[str]()
     with TemporaryDirectory() as scratch:
-        start = time.perf_counter()
-        unbroken = [
-            outcome(new_project(Path(scratch, f"unbroken{is_old}"), is_old)) for is_old in (False, True)
-        ]
-        seconds = (time.perf_counter() - start) / 2
+
+        @cache
+        def unbroken(is_old: bool) -> tuple[dict[str, Any], float]:
+            """The outcome, and the seconds that it took."""
+            start, project = time.perf_counter(), new_project(Path(scratch, f"unbroken{is_old}"), is_old)
+            return outcome(project), time.perf_counter() - start
+
         for number, is_old in enumerate(cycle((False, True))):
             if phases.total() == kills:
                 return phases
-            project = new_project(Path(scratch, str(number)), is_old)
+            project, (expected, seconds) = new_project(Path(scratch, str(number)), is_old), unbroken(is_old)
             for _ in range(min(kills - phases.total(), 4)):
                 aimed = rng.random() < 0.5
                 delay = MAX_AIMED_DELAY * rng.random() ** 2 if aimed else rng.uniform(0.15, 1) * seconds
                 if not run_until_killed(project, delay, aimed):
                     break
                 phases[phase(project, is_old)] += 1
-            assert outcome(project) == unbroken[is_old], f"study {number} differs from the unbroken one"
+            assert outcome(project) == expected, f"study {number} differs from the unbroken one"
     return phases
 
 

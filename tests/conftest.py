@@ -5,9 +5,14 @@ import os
 import shutil
 import subprocess
 import sys
+from contextlib import chdir
 
 import pytest
+from click.testing import CliRunner
 from hypothesis import settings
+
+import sweeps
+from sweeps.cli import cli
 
 os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
 settings.register_profile("repeatable", derandomize=True, database=None, deadline=None)
@@ -15,10 +20,10 @@ settings.load_profile("repeatable")
 
 
 class Project:
-    """A folder in which the installed command runs, as a user runs it."""
+    """A folder in which the command runs."""
 
-    def __init__(self, path):
-        self.path = path
+    def __init__(self, path, *, starts_processes=False):
+        self.path, self.starts_processes = path, starts_processes
         path.mkdir(exist_ok=True)
 
     def start(self, *args, **options):
@@ -27,9 +32,17 @@ class Project:
         return subprocess.Popen(command, cwd=self.path, **pipes, **options)
 
     def sweeps(self, *args, code=0, **options):
-        process = self.start(*args, **options)
-        out, err = process.communicate(timeout=240)
-        assert process.returncode == code, err
+        """Runs in this process, which is far quicker, unless the project or the `options` need another."""
+        if options or self.starts_processes:
+            process = self.start(*args, **options)
+            (out, err), returncode = process.communicate(timeout=240), process.returncode
+        else:
+            with chdir(self.path):
+                done = CliRunner().invoke(
+                    cli, list(map(str, args)), catch_exceptions=False, prog_name="sweeps"
+                )
+            out, err, returncode = done.stdout, done.stderr, done.exit_code
+        assert returncode == code, err
         assert "Traceback" not in err
         return subprocess.CompletedProcess(args, code, out, err)
 
@@ -48,8 +61,6 @@ class Project:
 @pytest.fixture(scope="session")
 def quick_run():
     """Runs a study of tiny networks in a folder, without MLflow."""
-    import sweeps
-
     quick = {"preset": "plain", "space": {"width": {"low": 4, "high": 32}, "epochs": 2}, "workers": 1}
 
     def run(folder, source="builtin:moons", **options):
@@ -73,7 +84,7 @@ def moons(_finished, tmp_path):
 
 @pytest.fixture(scope="session")
 def new_project(tmp_path_factory):
-    return lambda: Project(tmp_path_factory.mktemp("project"))
+    return lambda **options: Project(tmp_path_factory.mktemp("project"), **options)
 
 
 @pytest.fixture

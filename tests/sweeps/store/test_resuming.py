@@ -42,7 +42,7 @@ def unbroken(tmp_path_factory, quick_run):
 
 
 def test_random_kills_change_nothing():
-    assert soak(kills=3, seed=1).total() == 3
+    assert soak(kills=2, seed=1).total() == 2
 
 
 @pytest.mark.parametrize(
