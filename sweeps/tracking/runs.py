@@ -50,7 +50,7 @@ def trial_params(setup: Setup, trial: Trial) -> Tags:
     if "hidden" in setup.searched:
         params[LAYERS_PARAM] = str(list(trial.recipe.hidden))
     logs = (key for key in log_scaled(setup) if trial.values[key])
-    return params | {f"log10_{key}": f"{log10(trial.values[key]):.2f}" for key in logs}
+    return params | {charted_param(setup, key): f"{log10(trial.values[key]):.2f}" for key in logs}
 
 
 def trial_metrics(trial: Trial) -> list[Metric]:
