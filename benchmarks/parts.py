@@ -63,10 +63,12 @@ def ablate(table: dict[str, Any]) -> list[tuple[float, float]]:
     threadpool_limits(1)
     data = split(read_table(DataSpec(**table)), ValidationSpec(test_fraction=0), 0)
     preset, metric = tuned(CostModel(data, Spec()).shape), training_loss(bool(data.n_classes))
-    outcomes = []
+    outcomes, scored = [], range(1 if len(data.y) > 10_000 else 2)
     for change in WITHOUT.values():
-        job = Job(make_recipe(nearest_point(preset.space, preset.typical) | change), metric, calibrated=True)
-        folds, spent = timed(data, evaluate_folds, job, range(1 if len(data.y) > 10_000 else 2))
+        params = nearest_point(preset.space, preset.typical) | change
+        # One epoch fills the cache of inputs, which the first recipe would otherwise pay for alone.
+        evaluate_folds(data, Job(make_recipe(params | {"epochs": 1}), metric), scored)
+        folds, spent = timed(data, evaluate_folds, Job(make_recipe(params), metric, calibrated=True), scored)
         outcomes.append((fmean(fold.calibrated_error for fold in folds), spent.cpu))
     return outcomes
 
