@@ -19,6 +19,11 @@ settings.register_profile("repeatable", derandomize=True, database=None, deadlin
 settings.load_profile("repeatable")
 
 
+def pytest_collection_modifyitems(items):
+    """The manual's tests are the longest. If they came last, the other cores would wait for them."""
+    items.sort(key=lambda item: item.path.name != "test_docs.py")
+
+
 class Project:
     """A folder in which the command runs."""
 
