@@ -19,7 +19,7 @@ from sweeps.tracking import analyses, runs
 from sweeps.tracking.destination import Destination
 from sweeps.tracking.experiments import open_experiment, update_experiment
 from sweeps.tracking.models import is_ready, log_model, register_model
-from sweeps.tracking.pyfunc import requirements
+from sweeps.tracking.pyfunc import warm_up
 from sweeps.tracking.runs import LEADERS, SUMMARY, milliseconds, run_name
 from sweeps.tracking.tags import OWNER_TAG, STUDY_TAG, TRIAL_TAG, Tags, tag_updates
 from sweeps.tracking.views import experiment_tags, view_link
@@ -40,7 +40,6 @@ class Projection:
         self._models: dict[int, LoggedModel] = {}  # by version
         self._judged_against: object = None  # when this changes, so may every verdict
         self._steps: Iterator[None] = iter(())
-        requirements()  # slow the first time, so it is not left for the end of the run
 
     def begin(self, record: Record, final: bool) -> None:
         """Starts a delivery anew. A `final` one also restores deleted runs, and uploads the report."""
@@ -87,6 +86,8 @@ class Projection:
             if is_latest and (final or self._judged_against != (record.ranking[:LEADERS], record.reference)):
                 yield from self._update_verdicts(record, diagnosis, trials)
                 self._judged_against = record.ranking[:LEADERS], record.reference
+        if not final:
+            warm_up()
 
     def _open(self, record: Record, *, reread: bool) -> None:
         setup, client = record.setup, self._client

@@ -9,6 +9,7 @@ import sys
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 from zipfile import ZIP_DEFLATED, ZipFile
 
@@ -44,6 +45,19 @@ def save_pyfunc(scratch: Path, model_file: Path, table: Schema, model_id: str, r
         pip_requirements=requirements(),
     )
     return scratch / "model"
+
+
+@cache
+def warm_up() -> None:
+    """Saves a model and discards it. The first one takes MLflow a second, which a run lacks at its end."""
+    with TemporaryDirectory() as scratch:
+        save_model(
+            Path(scratch, "model"),
+            loader_module=LOADER,
+            mlflow_model=Model(),
+            signature=ModelSignature(schema.Schema([schema.ColSpec("double")])),
+            pip_requirements=requirements(),
+        )
 
 
 @cache
