@@ -16,9 +16,8 @@ PROJECT = Path(__file__).parents[1]
 
 @pytest.fixture
 def run(tmp_path):
-    return lambda name: (
-        sweeps.run(PROJECT / f"studies/classic_{name}.toml", directory=tmp_path, workers=1).record
-    )
+    options = {"directory": tmp_path, "workers": 1, "track": False}
+    return lambda name: sweeps.run(PROJECT / f"studies/classic_{name}.toml", **options).record
 
 
 def constant(record):

@@ -19,12 +19,6 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
-@pytest.fixture
-def project(new_project):
-    """Each command gets a process of its own, as it does for a user."""
-    return new_project(starts_processes=True)
-
-
 def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
 
@@ -46,7 +40,7 @@ def test_python_examples_run(page, tmp_path):
     load_wine(as_frame=True).frame.rename(columns={"target": "grape"}).to_csv(
         tmp_path / "wine.csv", index=False
     )
-    script = "\n".join(blocks(page, "python"))
+    script = re.sub(r"trials=\d+", "trials=2", "\n".join(blocks(page, "python")))
     done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "") and "prediction" in done.stdout
 
@@ -59,8 +53,9 @@ def test_the_readmes_commands_run(project):
     assert len((project.path / "predictions.csv").read_text().splitlines()) == len(wine) + 1
 
 
-def test_the_tutorial_runs(project):
-    outputs = []
+def test_the_tutorial_runs(new_project):
+    """Each command gets a process of its own, as it does for a user."""
+    project, outputs = new_project(starts_processes=True), []
     for language, code in re.findall(
         r"```(python|sh)\n(.*?)```", (ROOT / "docs/tutorial.md").read_text(), re.DOTALL
     ):

@@ -19,6 +19,7 @@ from threadpoolctl import threadpool_info
 
 import sweeps
 from sweeps.config.spec import OPTIONS
+from sweeps.search import coordinator
 
 
 def customers(rows, seed=0):
@@ -129,7 +130,8 @@ SPACE = {
     [sweeps.SweepClassifier(**QUICK, space=SPACE), sweeps.SweepRegressor(**QUICK, space=SPACE)]
 )
 @pytest.mark.filterwarnings("ignore")
-def test_scikit_learns_checks(estimator, check):
+def test_scikit_learns_checks(estimator, check, monkeypatch):
+    monkeypatch.setattr(coordinator, "MIN_TREES_SECONDS", 0)  # no check looks at the reference trees
     check(estimator)
 
 

@@ -91,7 +91,7 @@ def assert_same_features(rows, table):
     np.testing.assert_array_equal(codes, table.features.codes, err_msg=str(rows))
 
 
-@settings(derandomize=True, max_examples=10, deadline=None, database=None)
+@settings(max_examples=10)
 @given(st.lists(COLUMNS, min_size=3, max_size=6))
 def test_every_format_gives_the_same_table(tmp_path_factory, cells):
     columns = {f"c{index}": column for index, column in enumerate(cells)}

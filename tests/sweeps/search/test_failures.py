@@ -63,7 +63,7 @@ def test_an_error_in_the_reference_trees_costs_only_them(tmp_path, quick_run, mo
 def test_a_run_without_a_model_fails_and_leaves_a_report(project):
     space = "[space]\nlearning_rate = 1e5\noptimizer = 'sgd'\nactivation = 'relu'\n"
     (project.path / "wild.toml").write_text(f"[data]\npath = 'builtin:saddle'\n{space}")
-    run = project.sweeps("run", "wild.toml", "--trials", 2, "--preset", "plain", code=1)
+    run = project.sweeps("run", "wild.toml", "--trials", 2, "--preset", "plain", "--no-track", code=1)
     assert "there is no model" in run.stderr and "Lower learning_rate" in run.stdout
     assert "diverged" in (project.path / "studies/wild/report.html").read_text(encoding="utf-8")
 

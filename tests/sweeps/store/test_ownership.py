@@ -90,7 +90,7 @@ def test_out_never_overwrites_an_input_or_a_study(project):
     pd.DataFrame(rng.normal(size=(50, 2)), columns=["x", "y"]).to_csv(project.path / "t.csv", index=False)
     shutil.copy(project.path / "t.csv", project.path / "new.csv")
     (project.path / "link.csv").hardlink_to(project.path / "new.csv")
-    project.sweeps("run", "t.csv", "--target", "y", "--trials", 1, "--preset", "plain", "--workers", 1)
+    project.sweeps("run", "t.csv", "--target", "y", "--trials", 1, "--preset", "plain", "--no-track")
     before = project.contents()
     for *command, out in [
         ("predict", "t", "new.csv", "link.csv"),
@@ -200,7 +200,8 @@ def test_show_and_predict_work_on_a_read_only_disk(moons, request, name):
         table = "moons.csv" if name == "moons" else "new.csv"
         predicted = moons.sweeps("predict", f"{name}@1", table, preexec_fn=obey_permissions)
         assert predicted.stdout.startswith("prediction")
-        assert "writable" in moons.refusal("run", name, "--trials", 5, preexec_fn=obey_permissions)
+        refused = moons.refusal("run", name, "--trials", 5, "--no-track", preexec_fn=obey_permissions)
+        assert "writable" in refused
     finally:
         subprocess.run(["chmod", "-R", "u+w", moons.path], check=True)
     assert moons.contents() == before

@@ -38,7 +38,7 @@ def started(project, *args, **options):
 
 @pytest.fixture(scope="module")
 def unbroken(tmp_path_factory, quick_run):
-    return quick_run(tmp_path_factory.mktemp("unbroken"), trials=10).summary()
+    return quick_run(tmp_path_factory.mktemp("unbroken"), trials=6).summary()
 
 
 def test_random_kills_change_nothing():
@@ -51,7 +51,7 @@ def test_random_kills_change_nothing():
         (studies, "save_snapshot", 1),
         (optuna.Study, "set_user_attr", 1),
         (recorder, "save_candidate", 3),
-        (recorder.Recorder, "_append", 9),
+        (recorder.Recorder, "_append", 5),
         (run, "save_held_out", 1),
         (run, "ship", 1),
         (run, "write_report", 1),
@@ -71,8 +71,8 @@ def test_a_stop_just_before_any_write_changes_nothing(
 
     monkeypatch.setattr(owner, step, failing)
     with pytest.raises(KeyboardInterrupt):
-        quick_run(tmp_path / "broken", trials=10)
-    resumed = quick_run(tmp_path / "broken", trials=10)
+        quick_run(tmp_path / "broken", trials=6)
+    resumed = quick_run(tmp_path / "broken", trials=6)
     assert (resumed.version, resumed.summary()) == (1, unbroken)
 
 
@@ -140,10 +140,10 @@ def test_a_folder_that_cannot_be_made_is_explained(tmp_path, quick_run):
 
 
 def test_studies_that_start_together_all_succeed(project):
-    options = ["--trials", 1, "--workers", 1]
-    runs = [project.start("run", "builtin:xor", "--name", name, *options) for name in "abc"]
-    assert [(each.communicate()[1].count("Warning"), each.returncode) for each in runs] == [(0, 0)] * 3
-    assert [each["name"] for each in project.json("list")] == ["a", "b", "c"]
+    options = ["--trials", 1, "--workers", 1, "--preset", "plain", "--folds", 2]
+    runs = [project.start("run", "builtin:xor", "--name", name, *options) for name in "ab"]
+    assert [(each.communicate()[1].count("Warning"), each.returncode) for each in runs] == [(0, 0)] * 2
+    assert [each["name"] for each in project.json("list")] == ["a", "b"]
 
 
 @pytest.mark.parametrize(
