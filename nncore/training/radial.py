@@ -76,7 +76,8 @@ def _fit_epoch(
     inputs = x.T if has_skip else x.T[:0]
     means, input_means = values.mean(axis=1), inputs.mean(axis=1)
     values -= means[:, None]
-    features = np.vstack([whitening @ values, inputs - input_means[:, None], np.ones_like(y, x.dtype)])
+    inputs = inputs - input_means[:, None]
+    features = np.vstack([whitening @ values, inputs, np.ones_like(y, x.dtype)])
     row_weights = (np.ones(len(y)) if weights is None else weights / weights.mean()).astype(x.dtype)
     targets = as_targets(y, layout, x.dtype)
     layer = BayesianLayer(features, units, penalty, architecture.loss, targets, row_weights)

@@ -77,7 +77,9 @@ def _fit_predict(data: Dataset, fold: Fold, size: Size, metric: Metric) -> tuple
         fold.train if data.weights is None else fold.train[data.weights[fold.train] > 0], size.rows
     )
     if data.n_classes:  # the stratified split for early stopping needs two rows of each class
-        train = train[np.bincount(data.y[train])[data.y[train]] > 1]
+        classes: Array = data.y[train]
+        class_sizes = np.bincount(classes)
+        train = train[class_sizes[classes] > 1]
     y, weights = data.y_and_weights(train)
     if len(np.unique(y)) < 2:
         return np.tile(constant_outputs(data, fold.train, metric), (len(fold.dev), 1)), 0

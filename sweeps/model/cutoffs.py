@@ -84,4 +84,6 @@ def _logit_bias(logits: Array, flagged: Array, positives: float) -> float:
     """How far the logits are too high on average, as they are under class weights."""
     rows, middles = -np.diff(flagged, append=0), (logits + np.append(logits[1:], logits[-1])) / 2
     biases = np.linspace(10, -10, 401)
-    return float(np.interp(positives, rows @ (1 / (1 + np.exp(biases - middles[:, None]))), biases))
+    odds_against = np.exp(biases - middles[:, None])
+    expected_positives = rows @ (1 / (1 + odds_against))
+    return float(np.interp(positives, expected_positives, biases))

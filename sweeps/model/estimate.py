@@ -56,7 +56,8 @@ def estimate_from_periods(errors: Sequence[float], training_rows: Sequence[int],
     low, high = (error * bound / (rows.error or 1) for bound in rows.interval)
     if len(errors) > 1 and error:
         weights = np.array(training_rows) / sum(training_rows)
-        variance = np.cov(np.log(np.maximum(errors, error / 100)), aweights=weights)
+        floored = np.maximum(errors, error / 100)
+        variance = np.cov(np.log(floored), aweights=weights)
         margin = min(t_quantile(len(errors) - 1) * sqrt(variance * (1 + weights @ weights)), 5)
         low, high = min(low, error * exp(-margin)), max(high, error * exp(margin))
     return Estimate(error, (low, high))
