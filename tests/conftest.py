@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 from contextlib import chdir
+from unittest.mock import patch
 
 import pytest
 from click.testing import CliRunner
@@ -22,6 +23,17 @@ settings.load_profile("repeatable")
 def pytest_collection_modifyitems(items):
     """The manual's tests are the longest. If they came last, the other cores would wait for them."""
     items.sort(key=lambda item: item.path.name != "test_docs.py")
+
+
+def skipping_trees():
+    """Leaves a tiny study no time for its reference trees, which would take longer than its trials."""
+    return patch("sweeps.search.coordinator.MIN_TREES_SECONDS", 0)
+
+
+@pytest.fixture
+def without_trees():
+    with skipping_trees():
+        yield
 
 
 class Project:
@@ -65,11 +77,12 @@ class Project:
 
 @pytest.fixture(scope="session")
 def quick_run():
-    """Runs a study of tiny networks in a folder, without MLflow."""
+    """Runs a study of tiny networks in a folder, without MLflow or reference trees."""
     quick = {"preset": "plain", "space": {"width": {"low": 4, "high": 32}, "epochs": 2}, "workers": 1}
 
     def run(folder, source="builtin:moons", **options):
-        return sweeps.run(source, directory=folder, **quick | {"track": False} | options)
+        with skipping_trees():
+            return sweeps.run(source, directory=folder, **quick | {"track": False} | options)
 
     return run
 

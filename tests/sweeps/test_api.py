@@ -19,7 +19,8 @@ from threadpoolctl import threadpool_info
 
 import sweeps
 from sweeps.config.spec import OPTIONS
-from sweeps.search import coordinator
+
+pytestmark = pytest.mark.usefixtures("without_trees")
 
 
 def customers(rows, seed=0):
@@ -130,8 +131,7 @@ SPACE = {
     [sweeps.SweepClassifier(**QUICK, space=SPACE), sweeps.SweepRegressor(**QUICK, space=SPACE)]
 )
 @pytest.mark.filterwarnings("ignore")
-def test_scikit_learns_checks(estimator, check, monkeypatch):
-    monkeypatch.setattr(coordinator, "MIN_TREES_SECONDS", 0)  # no check looks at the reference trees
+def test_scikit_learns_checks(estimator, check):
     check(estimator)
 
 

@@ -15,6 +15,8 @@ from sweeps.search.running_trial import plan_stages
 from sweeps.search.setup import default_parallel_trials
 from sweeps.store.record import intermediate_values
 
+pytestmark = pytest.mark.usefixtures("without_trees")
+
 WIDE = {"hidden": [200, 200], "batch_size": 256}  # too large for its folds to be stacked
 
 

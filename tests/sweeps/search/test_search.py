@@ -8,6 +8,8 @@ from sweeps import SweepsError
 from sweeps.config.presets import PRESETS, Preset, one_of
 from sweeps.store import candidates
 
+pytestmark = pytest.mark.usefixtures("without_trees")
+
 
 def run(folder, source="builtin:saddle", **options):
     return sweeps.run(source, directory=folder, **{"preset": "plain", "workers": 1, "track": False} | options)

@@ -7,6 +7,8 @@ import pytest
 
 import sweeps
 
+pytestmark = pytest.mark.usefixtures("without_trees")
+
 
 def in_optuna(project, name="moons"):
     return optuna.load_study(study_name=name, storage=f"sqlite:///{project}/studies/{name}/study.db").trials

@@ -20,7 +20,7 @@ from sweeps.workers.cluster import ClusterWorkers
 
 pytestmark = pytest.mark.slow
 
-RUN = ["run", "builtin:moons", "--preset", "plain", "--workers", 1, "--no-track"]
+RUN = ["run", "builtin:moons", "--preset", "plain", "--folds", 2, "--workers", 1, "--no-track"]
 PASSWORD = "s3cret-word"
 
 
