@@ -20,8 +20,6 @@ from threadpoolctl import threadpool_info
 import sweeps
 from sweeps.config.spec import OPTIONS
 
-pytestmark = pytest.mark.usefixtures("without_trees")
-
 
 def customers(rows, seed=0):
     rng = np.random.default_rng(seed)
@@ -131,6 +129,7 @@ SPACE = {
     [sweeps.SweepClassifier(**QUICK, space=SPACE), sweeps.SweepRegressor(**QUICK, space=SPACE)]
 )
 @pytest.mark.filterwarnings("ignore")
+@pytest.mark.usefixtures("without_trees")
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
 

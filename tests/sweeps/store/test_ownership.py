@@ -200,8 +200,7 @@ def test_show_and_predict_work_on_a_read_only_disk(moons, request, name):
         table = "moons.csv" if name == "moons" else "new.csv"
         predicted = moons.sweeps("predict", f"{name}@1", table, preexec_fn=obey_permissions)
         assert predicted.stdout.startswith("prediction")
-        refused = moons.refusal("run", name, "--trials", 5, "--no-track", preexec_fn=obey_permissions)
-        assert "writable" in refused
+        assert "writable" in moons.refusal("run", name, "--trials", 5, preexec_fn=obey_permissions)
     finally:
         subprocess.run(["chmod", "-R", "u+w", moons.path], check=True)
     assert moons.contents() == before
